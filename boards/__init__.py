@@ -1,0 +1,1 @@
+"""Board facts and the files that hand a design to Vivado."""

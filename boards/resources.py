@@ -1,0 +1,26 @@
+"""Amounts of FPGA fabric."""
+
+from msgspec import Struct, structs
+
+
+class Resources(Struct, frozen=True, forbid_unknown_fields=True):
+    """`lut` counts LUT RAM and shift registers too. A BRAM18 is half a `bram36`."""
+
+    lut: float = 0
+    ff: float = 0
+    bram36: float = 0
+    dsp: float = 0
+
+    def __add__(self, other: "Resources") -> "Resources":
+        pairs = zip(structs.astuple(self), structs.astuple(other), strict=True)
+        return Resources(*(mine + theirs for mine, theirs in pairs))
+
+    def __mul__(self, count: float) -> "Resources":
+        return Resources(*(amount * count for amount in structs.astuple(self)))
+
+    def shares(self, budget: "Resources") -> dict[str, float]:
+        """How much of `budget` each resource takes; 1 is all of it."""
+        return {
+            name: getattr(self, name) / max(getattr(budget, name), 1e-9)
+            for name in self.__struct_fields__
+        }

@@ -1,0 +1,1 @@
+"""The ARM-side C and the generator of its headers."""

@@ -1,0 +1,1 @@
+"""From a trained fire detector to verified FPGA hardware."""

@@ -1,0 +1,1 @@
+"""The verification report: its figures, plots and page."""

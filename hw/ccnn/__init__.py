@@ -1,0 +1,1 @@
+"""Hardware for the coupled-neuron layer."""

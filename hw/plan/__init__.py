@@ -1,0 +1,1 @@
+"""Choosing each layer's implementation from cycle and area estimates."""

@@ -1,0 +1,1 @@
+"""Hardware for spiking layers."""

@@ -1,0 +1,53 @@
+"""A stage: the hardware of one layer, emitted as a Verilog module of its own."""
+
+from dataclasses import dataclass
+
+from amaranth.hdl import Module, Signal, signed
+from amaranth.lib import data, stream, wiring
+from amaranth.lib.wiring import In, Out
+
+from pyrospike.hw.layout import Layout
+from pyrospike.quantize.decision import Flag
+
+
+def scores_payload(classes: int, bits: int) -> data.StructLayout:
+    """What the last stage gives for each sample."""
+    return data.StructLayout({"scores": data.ArrayLayout(signed(bits), classes), "flags": Flag})
+
+
+@dataclass(frozen=True)
+class Probe:
+    """Values that simulation compares with the integer model's trace `<stage>.<name>`.
+
+    Nothing reads a probe's two wires, so synthesis removes them.
+    """
+
+    name: str
+    layout: Layout
+    train: bool = False  # an element's bits are the steps of a spike train
+
+    @property
+    def valid_wire(self) -> str:
+        return f"probe_{self.name}_valid"
+
+    @property
+    def data_wire(self) -> str:
+        return f"probe_{self.name}_data"
+
+
+class Stage(wiring.Component):
+    """Streams `i` and `o`, with no combinational path from one to the other.
+
+    A stage counts beats to find the end of a sample, so samples may follow without a gap.
+    """
+
+    def __init__(self, name: str, i: object, o: object, probes: list[Probe]) -> None:
+        self.name = name
+        self.probes = {probe.name: probe for probe in probes}
+        super().__init__({"i": In(stream.Signature(i)), "o": Out(stream.Signature(o))})
+
+    def observe(self, m: Module, name: str, valid: object, payload: object) -> None:
+        """Drive a probe: `payload` is its next beat in each cycle where `valid` is high."""
+        probe = self.probes[name]
+        m.d.comb += Signal(name=probe.valid_wire).eq(valid)
+        m.d.comb += Signal(probe.layout.width, name=probe.data_wire).eq(payload)

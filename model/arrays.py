@@ -1,0 +1,12 @@
+"""Names for the array types that cross module boundaries."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+
+# Named intermediate values, such as "conv2.spikes", each [sample, row, column, step, channel].
+Traces = dict[str, NDArray[Any]]

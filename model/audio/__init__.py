@@ -1,0 +1,1 @@
+"""Audio files, data sets of recordings and the Mel front end."""

@@ -1,0 +1,1 @@
+"""The convolutional spiking network and its training."""

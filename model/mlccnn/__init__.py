@@ -1,0 +1,1 @@
+"""The mind-linked continuous-coupled network and its training."""

@@ -1,0 +1,1 @@
+"""Sensor tables, their splits and feature scaling."""

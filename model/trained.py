@@ -1,0 +1,26 @@
+"""A trained float model, as plain data."""
+
+from msgspec import Struct
+
+from pyrospike.model.arrays import Floats, Ints
+from pyrospike.model.audio.spec import MelFrontEnd
+from pyrospike.model.csnn.spec import CsnnSpec
+from pyrospike.model.mlccnn.spec import MlccnnSpec
+from pyrospike.model.sensors.spec import SensorFrontEnd
+
+
+class FloatModel(Struct, frozen=True, forbid_unknown_fields=True):
+    classes: tuple[str, ...]
+    alarm: str  # the class that means fire
+    frontend: MelFrontEnd | SensorFrontEnd
+    spec: CsnnSpec | MlccnnSpec
+    weights: dict[str, Floats]
+    trained_on: Ints  # 64-bit fingerprints of the training samples
+    recipe: dict[str, str | int | float | bool | None] = {}  # the training options
+    caveat: str = ""  # shown wherever a user meets the model
+
+    def __post_init__(self) -> None:
+        if len(set(self.classes)) != len(self.classes) or len(self.classes) < 2:
+            raise ValueError(f"a model needs two or more distinct classes, not {self.classes}")
+        if self.alarm not in self.classes:
+            raise ValueError(f"the alarm class {self.alarm!r} is not one of {self.classes}")

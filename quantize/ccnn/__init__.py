@@ -1,0 +1,1 @@
+"""The coupled-neuron layer: description, integer arithmetic and quantizer."""

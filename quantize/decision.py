@@ -1,0 +1,39 @@
+"""From class scores to a decision: the rule that every engine and the hardware follow."""
+
+import enum
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyrospike.model.arrays import Ints
+
+
+class Flag(enum.IntFlag):
+    """Why a result cannot be trusted. A flagged result always carries the alarm class."""
+
+    NO_SPIKES = 1
+    OUT_OF_RANGE = 2
+    SHORT_PACKET = 4
+    LONG_PACKET = 8
+
+
+@dataclass(frozen=True)
+class Results:
+    scores: NDArray[Any]  # [sample, class]
+    flags: Ints  # [sample]
+    labels: Ints  # [sample]
+
+
+def decide(scores: NDArray[Any], flags: Ints, alarm: int, margin: int = 0) -> Results:
+    """The alarm wins if its score plus `margin` reaches the best other; else the first best."""
+    others = np.delete(np.arange(scores.shape[1]), alarm)
+    rival = others[scores[:, others].argmax(axis=1)]
+    safe = scores[:, alarm] + margin < scores[:, others].max(axis=1)
+    return Results(scores, flags, np.where(safe & (flags == 0), rival, alarm))
+
+
+def silence_flags(counts: NDArray[Any]) -> Ints:
+    """Flags for spike counts [sample, class]: an output without any spike decided nothing."""
+    return np.where(counts.any(axis=1), 0, Flag.NO_SPIKES.value)

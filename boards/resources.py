@@ -1,5 +1,7 @@
 """Amounts of FPGA fabric."""
 
+import operator
+
 from msgspec import Struct, structs
 
 
@@ -12,11 +14,20 @@ class Resources(Struct, frozen=True, forbid_unknown_fields=True):
     dsp: float = 0
 
     def __add__(self, other: "Resources") -> "Resources":
-        pairs = zip(structs.astuple(self), structs.astuple(other), strict=True)
-        return Resources(*(mine + theirs for mine, theirs in pairs))
+        return Resources(*map(operator.add, structs.astuple(self), structs.astuple(other)))
 
     def __mul__(self, count: float) -> "Resources":
         return Resources(*(amount * count for amount in structs.astuple(self)))
+
+    def fits(self, budget: "Resources") -> bool:
+        return all(map(operator.le, structs.astuple(self), structs.astuple(budget)))
+
+    def rounded(self) -> dict[str, float]:
+        """Whole numbers, but for half block RAMs."""
+        return {
+            name: amount if name == "bram36" else round(amount)
+            for name, amount in structs.asdict(self).items()
+        }
 
     def shares(self, budget: "Resources") -> dict[str, float]:
         """How much of `budget` each resource takes; 1 is all of it."""

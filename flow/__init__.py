@@ -1,1 +1,49 @@
-"""From a trained fire detector to verified FPGA hardware."""
+"""From a trained fire detector to verified FPGA hardware.
+
+Each command is a function here that returns what `--json` prints. They are imported on first use,
+so that the hardware generators load without torch.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pyrospike.commands.build import build as build
+    from pyrospike.commands.build import plan as plan
+    from pyrospike.commands.classify import evaluate as evaluate
+    from pyrospike.commands.classify import predict as predict
+    from pyrospike.commands.demo import demo as demo
+    from pyrospike.commands.doctor import doctor as doctor
+    from pyrospike.commands.learn import quantize_model as quantize_model
+    from pyrospike.commands.learn import train as train
+    from pyrospike.commands.synth import synth as synth
+    from pyrospike.commands.verify import verify as verify
+    from pyrospike.model.errors import InputError as InputError
+    from pyrospike.model.errors import PyrospikeError as PyrospikeError
+    from pyrospike.model.errors import ToolError as ToolError
+
+_HOMES = {
+    "build": "commands.build",
+    "demo": "commands.demo",
+    "doctor": "commands.doctor",
+    "evaluate": "commands.classify",
+    "plan": "commands.build",
+    "predict": "commands.classify",
+    "quantize_model": "commands.learn",
+    "synth": "commands.synth",
+    "train": "commands.learn",
+    "verify": "commands.verify",
+    "InputError": "model.errors",
+    "PyrospikeError": "model.errors",
+    "ToolError": "model.errors",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(_HOMES)

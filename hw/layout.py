@@ -4,10 +4,12 @@ from dataclasses import dataclass
 from math import ceil, prod
 from typing import Any
 
+import numpy as np
 from amaranth.hdl import Shape
 from amaranth.lib import data
 from numpy.typing import NDArray
 
+from pyrospike.model.arrays import Ints
 from pyrospike.quantize.network import InputFormat
 
 BUS_BITS = 32
@@ -58,6 +60,15 @@ class Layout:
     def beats(self) -> int:
         return prod(self.loops)
 
+    def pack(self, maps: NDArray[Any]) -> NDArray[Any]:
+        """Elements [beat, element] from values [sample, row, column, step, channel]."""
+        rows, column_groups, channel_groups, steps = self.loops
+        spare = (0, 0, -self.columns % self.lanes, 0, -self.channels % self.group)
+        tiles = np.pad(maps, [(0, count) for count in spare]).reshape(
+            -1, rows, column_groups, self.lanes, steps, channel_groups, self.group
+        )
+        return tiles.transpose(0, 1, 2, 5, 4, 3, 6).reshape(-1, self.lanes * self.group)
+
     def unpack(self, beats: NDArray[Any]) -> NDArray[Any]:
         """Values [sample, row, column, step, channel] from elements in stream order."""
         rows, column_groups, channel_groups, steps = self.loops
@@ -66,6 +77,13 @@ class Layout:
             -1, rows, column_groups * self.lanes, steps, channel_groups * self.group
         )
         return maps[:, :, : self.columns, :, : self.channels]
+
+
+def input_words(form: InputFormat, codes: Ints) -> NDArray[np.uint32]:
+    """Packets [sample, word] for codes [sample, row, column, channel]."""
+    rows = codes.astype(form.dtype).reshape(len(codes), form.shape[0], -1)
+    padded = np.pad(rows, ((0, 0), (0, 0), (0, -rows.shape[2] % (BUS_BITS // form.bits))))
+    return padded.reshape(len(codes), -1).view("<u4")
 
 
 def input_layout(codes: InputFormat) -> Layout:

@@ -3,16 +3,19 @@
 from dataclasses import dataclass
 
 from amaranth.hdl import Module, Signal, signed
-from amaranth.lib import data, stream, wiring
+from amaranth.lib import data, stream
 from amaranth.lib.wiring import In, Out
 
+from pyrospike.hw.assembly import Assembly
 from pyrospike.hw.layout import Layout
 from pyrospike.quantize.decision import Flag
 
 
 def scores_payload(classes: int, bits: int) -> data.StructLayout:
     """What the last stage gives for each sample."""
-    return data.StructLayout({"scores": data.ArrayLayout(signed(bits), classes), "flags": Flag})
+    return data.StructLayout(
+        {"scores": data.ArrayLayout(signed(bits), classes), "flags": len(Flag)}
+    )
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,7 @@ class Probe:
         return f"probe_{self.name}_data"
 
 
-class Stage(wiring.Component):
+class Stage(Assembly):
     """Streams `i` and `o`, with no combinational path from one to the other.
 
     A stage counts beats to find the end of a sample, so samples may follow without a gap.

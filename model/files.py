@@ -1,7 +1,13 @@
 """Writing files so that a failure leaves the earlier version whole."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from pyrospike.model.errors import InputError
+
+_LISTING = ".pyrospike-files"
 
 
 def write_whole(path: Path, content: bytes | str) -> None:
@@ -13,3 +19,31 @@ def write_whole(path: Path, content: bytes | str) -> None:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def write_folder(folder: Path, files: Mapping[str, bytes | str]) -> None:
+    """Make `files` this program's share of `folder`, leaving every other file alone.
+
+    A list in the folder says which files are ours. Those that are no longer wanted go; a foreign
+    file in the way stops everything. Nothing is replaced until all is written.
+    """
+    listing = folder / _LISTING
+    ours = set(listing.read_text().splitlines()) if listing.is_file() else set()
+    for name in files.keys() - ours:
+        if (folder / name).exists():
+            raise InputError(
+                f"{folder / name}: exists, and pyrospike did not write it. Move it, or choose "
+                "another output folder."
+            )
+    folder.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(prefix=".draft-", dir=folder) as drafts:
+        for name, content in files.items():
+            write_whole(Path(drafts, name), content)
+        write_whole(listing, "\n".join(sorted(ours | files.keys())) + "\n")
+        for name in files:
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            Path(drafts, name).replace(folder / name)
+    for name in ours - files.keys():
+        if (folder / name).resolve().is_relative_to(folder.resolve()):
+            (folder / name).unlink(missing_ok=True)
+    write_whole(listing, "\n".join(sorted(files)) + "\n")

@@ -18,12 +18,27 @@ class Flag(enum.IntFlag):
     SHORT_PACKET = 4
     LONG_PACKET = 8
 
+    def describe(self) -> str:
+        return "; ".join(_MEANINGS[flag] for flag in self)
+
+
+_MEANINGS = {
+    Flag.NO_SPIKES: "no output neuron fired",
+    Flag.OUT_OF_RANGE: "a reading was far outside the training range",
+    Flag.SHORT_PACKET: "the packet ended early, or a word lacked bytes",
+    Flag.LONG_PACKET: "the packet went on past the sample's end",
+}
+
 
 @dataclass(frozen=True)
 class Results:
     scores: NDArray[Any]  # [sample, class]
     flags: Ints  # [sample]
     labels: Ints  # [sample]
+
+    @classmethod
+    def joined(cls, parts: "list[Results]") -> "Results":
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
 
 def decide(scores: NDArray[Any], flags: Ints, alarm: int, margin: int = 0) -> Results:

@@ -33,6 +33,5 @@ def trace(network: Network, codes: Ints, margin: int = 0) -> tuple[Results, Trac
 def run(network: Network, codes: Ints, margin: int = 0) -> Results:
     """Results for any number of samples."""
     size = batch_size(network)
-    parts = [trace(network, codes[at : at + size])[0] for at in range(0, len(codes), size)]
-    scores = np.concatenate([part.scores for part in parts])
-    return decide(scores, np.concatenate([part.flags for part in parts]), network.alarm, margin)
+    batches = (codes[at : at + size] for at in range(0, len(codes), size))
+    return Results.joined([trace(network, batch, margin)[0] for batch in batches])

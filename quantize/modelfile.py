@@ -56,8 +56,12 @@ def network_hash(network: Network) -> int:
     return int.from_bytes(hashlib.sha256(_serialize(network)).digest()[:8])
 
 
+def model_bytes(model: Model) -> bytes:
+    return _serialize(model)
+
+
 def save_model(model: Model, path: Path) -> None:
-    write_whole(path, _serialize(model))
+    write_whole(path, model_bytes(model))
 
 
 def load_model(path: Path) -> Model:

@@ -79,6 +79,21 @@ class Network(Struct, frozen=True, forbid_unknown_fields=True):
     def spiking(self) -> bool:
         return all(isinstance(layer, SpikingLayer) for layer in self.layers)
 
+    @property
+    def equals_snntorch(self) -> bool:
+        """Whether snnTorch in float64 is exact on these integers, so that its spikes must match."""
+        low, high = self.input.range
+        for layer in self.layers:
+            if not isinstance(layer, SpikingLayer) or not layer.neuron.exact:
+                return False
+            membrane = int(np.abs(layer.current_range(low, high)).max()) * self.steps
+            digits = membrane.bit_length() + layer.neuron.leak_shift * (self.steps - 1)
+            # snnTorch resets by a float32 spike times the threshold.
+            if digits > 52 or layer.threshold.max() >= 1 << 24:
+                return False
+            low, high = 0, 1
+        return True
+
     def live_shapes(self) -> list[Shape]:
         """The part of each layer's input that reaches the scores; then the scores' own shape."""
         shapes = [(1, 1, self.classes)]

@@ -47,5 +47,9 @@ def kind_named(name: str) -> Kind:
     return kind
 
 
+def name_of(model: FloatModel) -> str:
+    return str(model.spec.__struct_config__.tag)
+
+
 def kind_of(model: FloatModel) -> Kind:
-    return kind_named(str(model.spec.__struct_config__.tag))
+    return kind_named(name_of(model))

@@ -9,6 +9,18 @@ from pyrospike.hw.stage import Stage
 
 
 @dataclass(frozen=True)
+class Prices:
+    """What other resources are worth, in LUTs."""
+
+    bram36: float = 130
+    dsp: float = 60
+    ff: float = 0.15
+
+    def area(self, used: Resources) -> float:
+        return used.lut + used.ff * self.ff + used.bram36 * self.bram36 + used.dsp * self.dsp
+
+
+@dataclass(frozen=True)
 class StageEstimate:
     name: str
     implementation: str  # in words, for the planner's table

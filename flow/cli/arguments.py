@@ -1,0 +1,116 @@
+"""The commands and their arguments. An argument's name is that of the Python function's."""
+
+from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction
+from typing import Any, NoReturn
+
+from pyrospike.cli.options import add_options
+from pyrospike.model.errors import InputError
+
+MODEL = "a model file, or csnn or mlccnn for a bundled one"
+DATA = "a folder of class folders (or of train/, val/, test/), a CSV, or an .npz with x and y"
+DESIGN = "a folder that `build` wrote"
+SPLIT = "the part of DATA to use (default: test where there is one, otherwise all)"
+
+
+class _Parser(ArgumentParser):
+    """Leaves every default to the Python function."""
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(argument_default=SUPPRESS, allow_abbrev=False, **settings)
+
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}. See `{self.prog} --help`.")
+
+
+def _add_command(group: Any, name: str, summary: str, function: str = "") -> ArgumentParser:
+    parser: ArgumentParser = group.add_parser(name, help=summary, description=summary)
+    parser.set_defaults(function=function or name)
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    return parser
+
+
+def _add_output(parser: ArgumentParser, kind: str, *, required: bool = True) -> None:
+    parser.add_argument("-o", "--output", metavar=kind, required=required, help="where to write")
+
+
+def _add_engine(parser: ArgumentParser) -> None:
+    default = "default: integer if the model is quantized, otherwise float"
+    parser.add_argument("--engine", choices=("float", "integer", "rtl"), help=default)
+
+
+def _add_target(parser: ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help=MODEL)
+    parser.add_argument("--board", required=True, help="a name such as pynq-z2, or a board file")
+    parser.add_argument("--goal", choices=("fast", "small"), help="default: fast")
+    parser.add_argument(
+        "--latency", type=int, metavar="CYCLES", help="the smallest design within this latency"
+    )
+
+
+def make_parser(words: list[str]) -> ArgumentParser:
+    """`words` is the command line: options that are slow to import load only when it may use them."""
+    root = _Parser(
+        prog="pyrospike", description="From a trained fire detector to verified FPGA hardware."
+    )
+    commands = root.add_subparsers(metavar="COMMAND", required=True)
+
+    demo = _add_command(commands, "demo", "build and co-simulate the bundled models")
+    _add_output(demo, "DIR", required=False)
+    demo.add_argument("--board", help="default: pynq-z2")
+
+    train = commands.add_parser("train", help="train a float model")
+    quantize = _add_command(commands, "quantize", "add integers to a model", "quantize_model")
+    quantize.add_argument("model", metavar="MODEL", help=MODEL)
+    quantize.add_argument("--data", required=True, help=DATA)
+    _add_output(quantize, "MODEL")
+    if {"train", "quantize"} & set(words):
+        from pyrospike.kinds.options import QUANTIZE_OPTIONS, TRAIN_OPTIONS
+
+        add_options(quantize, QUANTIZE_OPTIONS)
+        networks = train.add_subparsers(dest="network", required=True)
+        for name, options in TRAIN_OPTIONS.items():
+            network = _add_command(networks, name, f"train the {name.upper()}", "train")
+            network.add_argument("data", metavar="DATA", help=DATA)
+            _add_output(network, "MODEL")
+            add_options(network, {name: options})
+
+    evaluate = _add_command(commands, "evaluate", "score a model on labelled data")
+    evaluate.add_argument("model", metavar="MODEL", help=MODEL)
+    evaluate.add_argument("data", metavar="DATA", help=DATA)
+    evaluate.add_argument("--split", metavar="NAME", help=SPLIT)
+    _add_engine(evaluate)
+
+    predict = _add_command(commands, "predict", "classify recordings or sensor rows")
+    predict.add_argument("model", metavar="MODEL", help=MODEL)
+    predict.add_argument("files", metavar="FILE", nargs="+")
+    _add_engine(predict)
+
+    _add_target(_add_command(commands, "plan", "estimate cycles and area, writing nothing"))
+    build = _add_command(commands, "build", "write the Verilog for a board")
+    _add_target(build)
+    _add_output(build, "DIR")
+
+    verify = _add_command(commands, "verify", "co-simulate a design and write its report")
+    verify.add_argument("folder", metavar="DIR", help=DESIGN)
+    verify.add_argument("--data", help=f"{DATA} (default: synthetic samples)")
+    verify.add_argument("--split", metavar="NAME", help=SPLIT)
+    verify.add_argument("--limit", type=int, metavar="N", help="at most N evenly spaced samples")
+    verify.add_argument(
+        "--cocotb",
+        action=BooleanOptionalAction,
+        help="run the cocotb regression (default: yes, unless a sample takes very many cycles)",
+    )
+    verify.add_argument(
+        "--waves", action="store_true", help="leave a waveform of the first mismatching sample"
+    )
+    verify.add_argument("--max-latency", type=int, metavar="CYCLES", help="fail above this")
+    verify.add_argument(
+        "--max-accuracy-loss", type=float, metavar="POINTS", help="against float; fail above this"
+    )
+    verify.add_argument("--jobs", type=int, metavar="N", help="default: one for each core")
+
+    synth = _add_command(commands, "synth", "count a design's cells with Yosys")
+    synth.add_argument("folder", metavar="DIR", help=DESIGN)
+
+    _add_command(commands, "doctor", "show the tools and libraries that were found")
+    return root

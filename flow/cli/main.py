@@ -1,0 +1,44 @@
+"""The `pyrospike` program. It exits 0, 1 if a check failed, or 2 for bad input or a failed tool."""
+
+import contextlib
+import json
+import logging
+import sys
+
+import pyrospike
+from pyrospike.cli.arguments import make_parser
+from pyrospike.cli.display import lines
+from pyrospike.model.errors import PyrospikeError
+
+INTERRUPTED = 130
+
+
+def main(words: list[str] | None = None) -> int:
+    words = sys.argv[1:] if words is None else words
+    log = logging.getLogger(pyrospike.__name__)
+    log.handlers, log.propagate = [logging.StreamHandler()], False
+    log.setLevel(logging.INFO)
+    try:
+        arguments = vars(make_parser(words).parse_args(words or ["--help"]))
+        function, as_json = getattr(pyrospike, arguments.pop("function")), arguments.pop("json", 0)
+        positional = (
+            [arguments.pop("model"), *arguments.pop("files")] if "files" in arguments else []
+        )
+        # Whatever a library prints must not end up in the JSON.
+        with contextlib.redirect_stdout(sys.stderr):
+            summary = function(*positional, **arguments)
+        print(json.dumps(summary) if as_json else "\n".join(lines(summary)), flush=True)
+    except PyrospikeError as error:
+        log.error("pyrospike: %s", error)
+        return 2
+    except BrokenPipeError:
+        sys.stdout = None  # the reader has all it wanted
+    except OSError as error:
+        log.error("pyrospike: %s. Check the path, its permissions and the free space.", error)
+        return 2
+    except KeyboardInterrupt:
+        log.error("pyrospike: interrupted")
+        return INTERRUPTED
+    else:
+        return int(summary.get("passed") is False)
+    return 0

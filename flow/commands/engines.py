@@ -1,0 +1,93 @@
+"""Running a model in float, in integers or as Verilog."""
+
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Literal, TypeVar
+
+import numpy as np
+from tqdm import tqdm
+
+from pyrospike.commands.models import PathArgument, integer_network
+from pyrospike.kinds import kind_of
+from pyrospike.model.arrays import Ints
+from pyrospike.model.errors import InputError, ToolError
+from pyrospike.model.samples import Samples
+from pyrospike.quantize import integer
+from pyrospike.quantize.decision import Results
+from pyrospike.quantize.modelfile import Model, model_bytes
+
+Engine = Literal["float", "integer", "rtl"]
+RTL_BOARD = "pynq-z2"
+Part = TypeVar("Part")
+
+
+def in_batches(
+    work: Callable[[slice], Part], count: int, size: int, jobs: int | None
+) -> Iterator[Part]:
+    """`work` on each run of `size` samples, in order, on `jobs` threads, with a progress bar."""
+    batches = [slice(at, min(at + size, count)) for at in range(0, count, size)]
+    pool = ThreadPoolExecutor(jobs or os.cpu_count())
+    try:
+        with tqdm(total=count, unit="sample", disable=None, leave=False) as bar:
+            for batch, part in zip(batches, pool.map(work, batches), strict=True):
+                bar.update(batch.stop - batch.start)
+                yield part
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def default_engine(model: Model) -> Engine:
+    return "integer" if model.integer else "float"
+
+
+def run_engine(model: Model, name: PathArgument, samples: Samples, engine: Engine) -> Results:
+    """A sample with a fault comes out as the alarm class, whatever the engine made of it."""
+    if engine == "float":
+        results = kind_of(model.trained).run_float(model.trained, samples.x)
+    elif engine in ("integer", "rtl"):
+        network = integer_network(model, name)
+        codes = network.input.encode(samples.x)
+        results = (
+            integer.run(network, codes) if engine == "integer" else _run_rtl(model, name, codes)
+        )
+    else:
+        raise InputError(f"the engine must be float, integer or rtl, not {engine!r}.")
+    return with_faults(results, samples, model.trained.classes.index(model.trained.alarm))
+
+
+def with_faults(results: Results, samples: Samples, alarm: int) -> Results:
+    labels = results.labels.copy()
+    labels[list(samples.faults)] = alarm
+    return Results(results.scores, results.flags, labels)
+
+
+def _run_rtl(model: Model, name: PathArgument, codes: Ints) -> Results:
+    from pyrospike import hw
+    from pyrospike.boards.catalog import load_board
+    from pyrospike.commands.build import design_files, plan_for
+    from pyrospike.hw.manifest import load_design
+    from pyrospike.model.files import write_folder
+    from pyrospike.sim.bulk import BrokenCore, BulkSimulator
+    from pyrospike.sim.cache import cached
+
+    def build(folder: Path) -> None:
+        board = load_board(RTL_BOARD)
+        write_folder(
+            folder, design_files(model, *plan_for(model, name, board, "fast", None), board)
+        )
+
+    generators = [path.read_bytes() for path in sorted(Path(hw.__file__).parent.rglob("*.py"))]
+    design = load_design(cached("designs", [model_bytes(model), *generators], build))
+    simulator = BulkSimulator(design)
+    try:
+        parts = in_batches(
+            lambda batch: simulator.run(codes[batch], probed=False).results,
+            len(codes),
+            4 * integer.batch_size(design.network),
+            None,
+        )
+        return Results.joined(list(parts))
+    except BrokenCore as error:
+        raise ToolError(f"{name}: its Verilog failed: {error}.") from None

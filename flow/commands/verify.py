@@ -1,0 +1,205 @@
+"""`pyrospike verify`."""
+
+import logging
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+
+from pyrospike.commands.engines import in_batches, with_faults
+from pyrospike.commands.models import PathArgument, show_caveat
+from pyrospike.hw.manifest import Design, load_design
+from pyrospike.kinds import Summary, kind_of
+from pyrospike.model.arrays import Ints, Traces
+from pyrospike.model.errors import InputError
+from pyrospike.model.metrics import measure
+from pyrospike.model.samples import Samples
+from pyrospike.quantize import integer
+from pyrospike.quantize.decision import Results
+from pyrospike.report.findings import Comparison
+from pyrospike.report.page import Example, write_report
+from pyrospike.sim.bench.job import Job
+from pyrospike.sim.bulk import BrokenCore, BulkSimulator
+from pyrospike.sim.compare import Mismatch
+from pyrospike.sim.regression import JUNIT, WAVEFORM, run_regression
+
+log = logging.getLogger(__name__)
+
+REPORT = "report"
+SYNTHETIC_SAMPLES = 4
+COCOTB_SAMPLES = 3
+COCOTB_LATENCY_LIMIT = 100_000  # above this the regression takes many minutes, so it is asked for
+LISTED_MISMATCHES = 20
+
+
+@dataclass(frozen=True)
+class _Batch:
+    hardware: Results
+    floating: Results
+    mismatches: list[Mismatch]
+    latency_cycles: int | None
+    comparisons: dict[str, Comparison]
+
+
+def verify(
+    folder: PathArgument,
+    *,
+    data: PathArgument | None = None,
+    split: str | None = None,
+    limit: int | None = None,
+    cocotb: bool | None = None,
+    waves: bool = False,
+    max_latency: int | None = None,
+    max_accuracy_loss: float | None = None,
+    jobs: int | None = None,
+) -> Summary:
+    """Simulate the Verilog in `folder` against its model, and write the report there.
+
+    Without `data` the samples are synthetic. `passed` is false on any mismatch, failed cocotb
+    test or missed gate, and `failures` says which. `max_accuracy_loss` is in points.
+    """
+    if min(each for each in (limit, jobs, 1) if each is not None) < 1:
+        raise InputError("--limit and --jobs must be at least 1.")
+    if max_accuracy_loss is not None and data is None:
+        raise InputError("--max-accuracy-loss needs labelled samples. Add --data.")
+    design = load_design(Path(folder))
+    trained, network, kind = design.trained, design.network, kind_of(design.trained)
+    show_caveat(trained)
+    if data is None:
+        samples = kind.synthesize(trained, limit or SYNTHETIC_SAMPLES)
+    else:
+        samples = kind.read_labelled(trained, Path(data), split).spread(limit)
+    codes = network.input.encode(samples.x)
+
+    simulator = BulkSimulator(design)
+    log.info("Simulating %d samples: %s", len(samples), samples.source)
+    size = max(2, integer.batch_size(network))
+    batches = list(
+        in_batches(
+            lambda at: _check(design, simulator, samples, codes, at), len(samples), size, jobs
+        )
+    )
+    findings = _findings(design, samples, codes, batches)
+    output = design.folder / REPORT
+    if cocotb is None:
+        cocotb = waves or design.manifest.latency_cycles <= COCOTB_LATENCY_LIMIT
+    suspects = [each["sample"] for each in findings["first_mismatches"]]
+    findings |= _cocotb(design, codes, suspects, output, cocotb, waves)
+    failures = _failures(findings, max_latency, max_accuracy_loss)
+    findings = {"passed": not failures, "failures": failures, **findings}
+
+    shown = suspects[0] if suspects else 0
+    floating = kind.trace_float(trained, network, samples.x[shown : shown + 1])[1]
+    traces = integer.trace(network, codes[shown : shown + 1])[1]
+    example = Example(samples.names[shown], samples.x[shown], traces, floating)
+    pages = write_report(design, findings, example, output)
+    return findings | {name: str(path) for name, path in pages.items()}
+
+
+def _check(
+    design: Design, simulator: BulkSimulator, samples: Samples, codes: Ints, batch: slice
+) -> _Batch:
+    network, kind = design.network, kind_of(design.trained)
+    results, traces = integer.trace(network, codes[batch])
+    floating, float_traces = kind.trace_float(design.trained, network, samples.x[batch])
+    comparisons = {
+        "snntorch": Comparison.of(traces, kind.trace_reference(network, codes[batch]) or {}),
+        "float": Comparison.of(traces, float_traces),
+    }
+    try:
+        run = simulator.run(codes[batch])
+    except BrokenCore as error:
+        broken = [Mismatch(at, "core", str(error)) for at in range(batch.start, batch.stop)]
+        return _Batch(results, floating, broken, None, comparisons)
+    mismatches = [
+        Mismatch(each.sample + batch.start, each.trace, each.detail)
+        for each in run.mismatches(results, traces, network.alarm)
+    ]
+    comparisons["verilog"] = Comparison.of(traces, run.traces)
+    return _Batch(run.results, floating, mismatches, run.latency_cycles, comparisons)
+
+
+def _findings(design: Design, samples: Samples, codes: Ints, batches: list[_Batch]) -> Summary:
+    network, classes = design.network, design.trained.classes
+    totals = {name: Comparison() for name in ("verilog", "snntorch", "float")}
+    for batch in batches:
+        for name, comparison in batch.comparisons.items():
+            totals[name].add(comparison)
+    hardware, floating = (
+        with_faults(Results.joined(parts), samples, network.alarm)
+        for parts in ([each.hardware for each in batches], [each.floating for each in batches])
+    )
+    mismatches = [mismatch for batch in batches for mismatch in batch.mismatches]
+    metrics = {
+        name: measure(samples.y, results.labels, network.alarm, network.classes)
+        for name, results in (("float", floating), ("hardware", hardware))
+        if samples.y is not None
+    }
+    return {
+        "data": samples.source,
+        "samples": len(samples),
+        "trained_on": len(samples.trained_on),
+        "mismatches": len(mismatches),
+        "first_mismatches": [
+            {**asdict(each), "name": samples.names[each.sample]}
+            for each in mismatches[:LISTED_MISMATCHES]
+        ],
+        "latency_cycles": batches[0].latency_cycles,
+        "planned_latency_cycles": design.manifest.latency_cycles,
+        "snntorch_exact": network.equals_snntorch,
+        "snntorch_differences": totals["snntorch"].differing if totals["snntorch"].traces else None,
+        "agreement": float(np.mean(hardware.labels == floating.labels)),
+        "first_divergence": totals["float"].first_divergence,
+        "input_saturation": float(np.isin(codes, network.input.range).mean()),
+        "metrics": metrics,
+        "layers": {name: comparison.rows() for name, comparison in totals.items()},
+        "disagreements": [
+            {
+                "sample": samples.names[at],
+                "truth": None if samples.y is None else classes[samples.y[at]],
+                "float": classes[floating.labels[at]],
+                "hardware": classes[hardware.labels[at]],
+                "float_scores": floating.scores[at].tolist(),
+                "hardware_scores": hardware.scores[at].tolist(),
+            }
+            for at in np.flatnonzero(hardware.labels != floating.labels)
+        ],
+    }
+
+
+def _cocotb(
+    design: Design, codes: Ints, suspects: list[int], output: Path, wanted: bool, waves: bool
+) -> Summary:
+    """Samples that mismatched come first, so that a waveform shows them."""
+    for stale in (JUNIT, WAVEFORM):
+        (output / stale).unlink(missing_ok=True)
+    if not wanted:
+        log.info("Leaving out the cocotb regression; --cocotb runs it")
+        return {"cocotb": []}
+    log.info("Running the cocotb regression")
+    spread = np.linspace(0, len(codes) - 1, COCOTB_SAMPLES).astype(int).tolist()
+    chosen = codes[list(dict.fromkeys(suspects + spread))[: 1 if waves else COCOTB_SAMPLES]]
+    reference: Traces = {}
+    if design.network.equals_snntorch:
+        reference = kind_of(design.trained).trace_reference(design.network, chosen) or {}
+    only = "back_to_back" if waves else None
+    outcomes = run_regression(Job(design, chosen, reference), output, only=only, waves=waves)
+    files = {"junit": str(output / JUNIT)} | ({"waveform": str(output / WAVEFORM)} if waves else {})
+    return {"cocotb": [asdict(outcome) for outcome in outcomes], **files}
+
+
+def _failures(findings: Summary, max_latency: int | None, max_loss: float | None) -> list[str]:
+    failures = [
+        f"{each['name']}: {each['trace']}, {each['detail']}"
+        for each in findings["first_mismatches"][:3]
+    ]
+    failures += [f"cocotb {t['test']}: {t['failure']}" for t in findings["cocotb"] if t["failure"]]
+    if findings["snntorch_exact"] and findings["snntorch_differences"]:
+        failures.append(f"{findings['snntorch_differences']} spikes differ from snnTorch's")
+    if max_latency is not None and (findings["latency_cycles"] or 0) > max_latency:
+        failures.append(f"the latency is {findings['latency_cycles']} cycles, over {max_latency}")
+    if max_loss is not None:
+        float_score, hardware = (findings["metrics"][k]["accuracy"] for k in ("float", "hardware"))
+        if (loss := round(100 * (float_score - hardware), 9)) > max_loss:
+            failures.append(f"the hardware loses {loss:.2f} points of accuracy, over {max_loss}")
+    return failures

@@ -1,0 +1,53 @@
+"""A long shift register."""
+
+from amaranth.hdl import Module, Signal
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
+
+from pyrospike.boards.resources import Resources
+from pyrospike.hw.blocks.logic import index_bits
+from pyrospike.hw.blocks.loops import Loop
+from pyrospike.hw.blocks.storage import Storage
+
+
+class Delay(wiring.Component):
+    """`o` is what `i` was `depth` shifts ago, and anything before that many shifts.
+
+    It is a ring in RAM, which takes two thirds of the LUTs of shift-register cells.
+    """
+
+    def __init__(self, width: int, depth: int, storage: Storage) -> None:
+        self._depth, self._storage = depth, storage
+        super().__init__({"shift": In(1), "i": In(width), "o": Out(width)})
+
+    @staticmethod
+    def cost(width: int, depth: int, storage: Storage) -> Resources:
+        if depth <= 2:
+            return Resources(ff=width * depth)
+        return storage.cost(depth, width) + Resources(lut=5, ff=2 * index_bits(depth) + 1)
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        if self._depth <= 2:
+            held = self.i
+            for _ in range(self._depth):
+                previous, held = held, Signal.like(self.i, name="held", reset_less=True)
+                with m.If(self.shift):
+                    m.d.sync += held.eq(previous)
+            m.d.comb += self.o.eq(held)
+            return m
+        m.submodules.ring = ring = self._storage.ram(self._depth, len(self.i))
+        write, read = ring.write_port(), ring.read_port()
+        oldest = Loop(m, "oldest", self._depth, self.shift).index
+        newest = Signal.like(oldest, init=self._depth - 1)
+        with m.If(self.shift):
+            m.d.sync += newest.eq(oldest)
+        m.d.comb += [
+            write.addr.eq(newest),
+            write.data.eq(self.i),
+            write.en.eq(self.shift),
+            read.addr.eq(oldest),
+            read.en.eq(self.shift),
+            self.o.eq(read.data),
+        ]
+        return m

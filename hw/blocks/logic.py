@@ -1,0 +1,74 @@
+"""Expressions and registers, written the way that synthesis maps most cheaply."""
+
+from collections.abc import Sequence
+
+from amaranth.hdl import Cat, Const, Module, Mux, Shape, Signal, Value
+from amaranth.lib import stream
+
+
+def flow(payload: object) -> stream.Signature:
+    """A stream that cannot be stalled; a `Queue` downstream limits what enters it."""
+    return stream.Signature(payload, always_ready=True)
+
+
+def index_bits(count: int) -> int:
+    return (count - 1).bit_length()
+
+
+def shape_of(low: int, high: int) -> Shape:
+    """The narrowest shape, of at least one bit, that holds `low` to `high`."""
+    shape = Shape.cast(range(low, high + 1))
+    return Shape(max(shape.width, 1), shape.signed)
+
+
+def registered(m: Module, value: object, cycles: int = 1, *, name: str = "held") -> Value:
+    """`value` after `cycles` datapath registers, which take no reset."""
+    held = Value.cast(value)
+    for _ in range(cycles):
+        register = Signal(held.shape(), name=name, reset_less=True)
+        m.d.sync += register.eq(held)
+        held = register
+    return held
+
+
+def strobe_after(m: Module, strobe: Value, cycles: int) -> Value:
+    """`strobe` delayed by `cycles`. Reset clears the strobes under way."""
+    if cycles == 0:
+        return strobe
+    strobes = Signal(cycles)
+    m.d.sync += strobes.eq(Cat(strobe, strobes))
+    return strobes[-1]
+
+
+def lookup(values: Sequence[int], index: Value, width: int) -> Value:
+    """The low `width` bits of `values[index]`, as one truth table for each bit."""
+    size = 1 << len(index)
+    values = [*values, *[values[-1]] * (size - len(values))]
+    columns = (sum((v >> bit & 1) << at for at, v in enumerate(values)) for bit in range(width))
+    return Cat(
+        Const(column & 1, 1)
+        if column in (0, (1 << size) - 1)
+        else Const(column, size).bit_select(index, 1)
+        for column in columns
+    )
+
+
+def select(options: Sequence[Value], index: Value) -> Value:
+    """`options[index]`, for options of one width."""
+    for bit in index:
+        pairs = [options[at : at + 2] for at in range(0, len(options), 2)]
+        options = [Mux(bit, pair[1], pair[0]) if len(pair) == 2 else pair[0] for pair in pairs]
+    return options[0]
+
+
+def add_fused(total: Value, term: Value, carry: Value | int, width: int) -> Value:
+    """`total + term + carry` in `width` bits, for one LUT a bit of `term`.
+
+    A carry chain takes one operand directly and the other through a LUT, which has five inputs to
+    spare for computing `term`. Yosys swaps the operands of an addition but not of a subtraction,
+    so subtracting the complement keeps `total` on the direct side.
+    """
+    carry = Const(carry, 1) if isinstance(carry, int) else carry
+    term = term[:width]
+    complement = ~Cat(carry, term, Const(0, width - len(term)))
+    return (Cat(carry, total[:width]) - complement)[1 : width + 1]

@@ -1,0 +1,66 @@
+"""The buffer that lets a pipeline run without a stall signal."""
+
+from amaranth.hdl import Module, Shape, Signal
+from amaranth.lib import stream, wiring
+from amaranth.lib.wiring import In, Out
+
+from pyrospike.boards.resources import Resources
+from pyrospike.hw.blocks.logic import flow, index_bits
+from pyrospike.hw.blocks.storage import Storage
+
+
+class Queue(wiring.Component):
+    """Turns a flow into a stream that may stall.
+
+    The source starts a beat only in cycles where `room` is high, and the beat arrives at `i` at
+    most `in_flight` cycles later; then nothing is lost. `room` stays high while at most `backlog`
+    beats wait. A beat is at `o` two cycles after `i`. `room` and `o` are registers.
+    """
+
+    LATENCY = 2
+
+    def __init__(self, payload: object, in_flight: int, backlog: int, storage: Storage) -> None:
+        self._depth = self.depth(in_flight, backlog)
+        self._limit = self._depth - in_flight - 2
+        self._storage = storage
+        super().__init__(
+            {
+                "i": In(flow(payload)),
+                "o": Out(stream.Signature(payload)),
+                "room": Out(1),
+                "occupied": Out(1),
+            }
+        )
+
+    @staticmethod
+    def depth(in_flight: int, backlog: int) -> int:
+        return 1 << index_bits(in_flight + backlog + 3)
+
+    @classmethod
+    def cost(cls, width: int, in_flight: int, backlog: int, storage: Storage) -> Resources:
+        depth = cls.depth(in_flight, backlog)
+        return storage.cost(depth, width) + Resources(lut=16, ff=3 * index_bits(depth) + 3)
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        width = Shape.cast(self.i.p.shape()).width
+        m.submodules.ring = ring = self._storage.ram(self._depth, width)
+        write, read = ring.write_port(), ring.read_port()
+        level = Signal(range(self._depth + 1))
+        fetch = Signal()
+        m.d.comb += [
+            fetch.eq(level.any() & (~self.o.valid | self.o.ready)),
+            self.occupied.eq(level.any() | self.o.valid),
+            write.data.eq(self.i.p),
+            write.en.eq(self.i.valid),
+            read.en.eq(fetch),
+            self.o.p.eq(read.data),
+        ]
+        m.d.sync += [
+            write.addr.eq(write.addr + self.i.valid),
+            read.addr.eq(read.addr + fetch),
+            level.eq(level + self.i.valid - fetch),
+            self.room.eq(level <= self._limit),
+            self.o.valid.eq(fetch | (self.o.valid & ~self.o.ready)),
+        ]
+        return m

@@ -1,0 +1,50 @@
+"""Memories: where one goes, and what it costs there."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import ceil
+
+from amaranth.lib.memory import Memory
+
+from pyrospike.boards.resources import Resources
+
+# Depth and width of half a block RAM. The widest needs one port to read and one to write.
+BRAM18_SHAPES = ((16384, 1), (8192, 2), (4096, 4), (2048, 9), (1024, 18), (512, 36))
+
+
+def block_rams(depth: int, width: int, *, two_readers: bool = False) -> float:
+    shapes = BRAM18_SHAPES[:-1] if two_readers else BRAM18_SHAPES
+    return min(ceil(depth / words) * ceil(width / bits) for words, bits in shapes) / 2
+
+
+@dataclass(frozen=True)
+class Storage:
+    """A memory goes to block RAM if LUTs would cost more than `luts_per_bram` for each BRAM36.
+
+    Every port is synchronous and none is transparent, which Vivado is known to get wrong.
+    """
+
+    luts_per_bram: int = 150
+
+    def cost(self, depth: int, width: int, *, rom: bool = False) -> Resources:
+        banks = ceil(depth / 64)
+        if rom:
+            luts = width * banks * (1.1 if banks > 4 else 1) if depth > 2 else 0
+            luts = min(luts, 2**depth) if depth < 16 else luts
+        else:
+            cells = ceil(width / 6) if depth <= 32 else banks * ceil(width / 3)
+            luts = 4 * cells + width * ceil((banks - 1) / 3)
+        blocks = block_rams(depth, width)
+        if luts > blocks * self.luts_per_bram:
+            return Resources(bram36=blocks)
+        return Resources(lut=luts, ff=width)
+
+    def ram(self, depth: int, width: int) -> Memory:
+        style = "block" if self.cost(depth, width).bram36 else "distributed"
+        return Memory(shape=width, depth=depth, init=[], attrs={"ram_style": style})
+
+    def rom(self, words: Sequence[int], width: int) -> Memory:
+        in_blocks = self.cost(len(words), width, rom=True).bram36
+        # Vivado's name for a ROM in LUTs is "distributed", which Yosys takes to mean LUT RAM.
+        attrs = {"rom_style": "block" if in_blocks else "logic"}
+        return Memory(shape=width, depth=len(words), init=words, attrs=attrs)

@@ -1,0 +1,22 @@
+"""The AXI ports, as Amaranth signatures."""
+
+from amaranth.lib import data, stream, wiring
+from amaranth.lib.wiring import In, Out
+
+from pyrospike.hw.bus.registers import ADDRESS_BITS
+from pyrospike.hw.layout import BUS_BITS
+
+BUS_BYTES = BUS_BITS // 8
+WORD = data.StructLayout({"data": BUS_BITS, "keep": BUS_BYTES, "last": 1})
+AXI_STREAM = stream.Signature(WORD)
+
+# As the manager sees it.
+AXI_LITE = wiring.Signature(
+    {
+        "awaddr": Out(ADDRESS_BITS), "awvalid": Out(1), "awready": In(1),
+        "wdata": Out(BUS_BITS), "wstrb": Out(BUS_BYTES), "wvalid": Out(1), "wready": In(1),
+        "bresp": In(2), "bvalid": In(1), "bready": Out(1),
+        "araddr": Out(ADDRESS_BITS), "arvalid": Out(1), "arready": In(1),
+        "rdata": In(BUS_BITS), "rresp": In(2), "rvalid": In(1), "rready": Out(1),
+    }
+)  # fmt: skip

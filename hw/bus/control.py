@@ -1,0 +1,107 @@
+"""The AXI4-Lite registers and the interrupt."""
+
+from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
+
+from pyrospike.hw.blocks.logic import select
+from pyrospike.hw.bus.axi import AXI_LITE, BUS_BYTES
+from pyrospike.hw.bus.decision import HEADER
+from pyrospike.hw.bus.registers import ADDRESS_BITS, EVENT_FIELDS, FLAG_FIELDS, MAGIC, REGISTERS
+from pyrospike.hw.layout import BUS_BITS
+
+
+class Control(wiring.Component):
+    """Serves `REGISTERS`, one read and one write at a time, each answered OKAY.
+
+    Other addresses read as zero and ignore writes. `sent` strobes with a result's last beat.
+    `soft_reset` is a one-cycle strobe; it leaves MARGIN and IRQ_ENABLE alone. `irq` is a level.
+    An event that meets a write which clears it stays set.
+    """
+
+    def __init__(self, model_hash: int, input_words: int) -> None:
+        self._hash, self._input_words = model_hash, input_words
+        super().__init__(
+            {
+                "bus": In(AXI_LITE),
+                "busy": In(1),
+                "sent": In(1),
+                "header": In(HEADER),
+                "started": In(BUS_BITS),
+                "now": Out(BUS_BITS),
+                "margin": Out(BUS_BITS),
+                "samples": Out(BUS_BITS),
+                "soft_reset": Out(1),
+                "irq": Out(1),
+            }
+        )
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        bus = self.bus
+        m.d.comb += bus.wready.eq(bus.awready)
+        m.d.sync += [
+            bus.awready.eq(bus.awvalid & bus.wvalid & ~bus.awready & ~bus.bvalid),
+            bus.bvalid.eq(bus.awready | (bus.bvalid & ~bus.bready)),
+        ]
+
+        def writes(name: str, byte: int = 0) -> Value:
+            chosen = bus.awaddr[2:] == REGISTERS[name].offset // BUS_BYTES
+            return bus.awready & chosen & bus.wstrb[byte]
+
+        for byte in range(BUS_BYTES):
+            with m.If(writes("MARGIN", byte)):
+                m.d.sync += self.margin.word_select(byte, 8).eq(bus.wdata.word_select(byte, 8))
+        errors = Signal(len(FLAG_FIELDS))
+        enabled, events = Signal(len(EVENT_FIELDS)), Signal(len(EVENT_FIELDS))
+        with m.If(writes("IRQ_ENABLE")):
+            m.d.sync += enabled.eq(bus.wdata)
+        happened = {"result": Const(1), "alarm": self.header.alarm, "error": ~self.header.valid}
+        for name, sticky, new in (
+            ("ERRORS", errors, self.header.flags),
+            ("IRQ_STATUS", events, Cat(happened[field.name] for field in EVENT_FIELDS)),
+        ):
+            m.d.sync += sticky.eq(
+                sticky & ~Mux(writes(name), bus.wdata, 0) | Mux(self.sent, new, 0)
+            )
+
+        result, latency = Signal(BUS_BITS), Signal(BUS_BITS)
+        m.d.sync += [
+            self.now.eq(self.now + 1),
+            self.soft_reset.eq(writes("CONTROL") & bus.wdata[0]),
+            self.irq.eq((events & enabled).any()),
+        ]
+        with m.If(self.sent):
+            m.d.sync += [
+                result.eq(self.header),
+                latency.eq(self.now - self.started),
+                self.samples.eq(self.samples + 1),
+            ]
+        with m.If(self.soft_reset):
+            m.d.sync += Cat(errors, events, result, latency, self.samples).eq(0)
+
+        contents = {
+            "ID": MAGIC,
+            "HASH_LOW": self._hash % (1 << BUS_BITS),
+            "HASH_HIGH": self._hash >> BUS_BITS,
+            "INPUT_WORDS": self._input_words,
+            "CONTROL": 0,
+            "STATUS": self.busy,
+            "ERRORS": errors,
+            "MARGIN": self.margin,
+            "IRQ_ENABLE": enabled,
+            "IRQ_STATUS": events,
+            "RESULT": result,
+            "LATENCY": latency,
+            "SAMPLES": self.samples,
+        }
+        words = [Const(0)] * (1 << ADDRESS_BITS - 2)
+        for register in REGISTERS.values():
+            words[register.offset // BUS_BYTES] = Value.cast(contents[register.name])
+        m.d.sync += [
+            bus.arready.eq(bus.arvalid & ~bus.arready & ~bus.rvalid),
+            bus.rvalid.eq(bus.arready | (bus.rvalid & ~bus.rready)),
+        ]
+        with m.If(bus.arready):
+            m.d.sync += bus.rdata.eq(select(words, bus.araddr[2:]))
+        return m

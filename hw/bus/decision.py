@@ -1,0 +1,92 @@
+"""From scores to the result packet."""
+
+from amaranth.hdl import Cat, Module, Mux, Signal, signed
+from amaranth.lib import data, stream, wiring
+from amaranth.lib.wiring import In, Out
+
+from pyrospike.hw.blocks.logic import index_bits, select
+from pyrospike.hw.bus import registers
+from pyrospike.hw.bus.axi import AXI_STREAM
+from pyrospike.hw.bus.framer import RECEIPT
+from pyrospike.hw.layout import BUS_BITS
+
+HEADER = data.FlexibleLayout(
+    BUS_BITS,
+    {field.name: data.Field(field.width, field.shift) for field in registers.RESULT_FIELDS},
+)
+
+
+class Decision(wiring.Component):
+    """Decides as `quantize.decision.decide` does, and sends the header and the scores.
+
+    It waits for a sample's scores and its receipt, and takes both with the packet's last beat,
+    which is `latency(classes)` cycles later if `o` never stalls. `header` is the last one formed.
+    The margin is added in a width that cannot overflow.
+    """
+
+    def __init__(self, scores: data.StructLayout, alarm: int) -> None:
+        self._alarm = alarm
+        super().__init__(
+            {
+                "scores": In(stream.Signature(scores)),
+                "receipts": In(stream.Signature(RECEIPT)),
+                "margin": In(signed(BUS_BITS)),
+                "sequence": In(registers.SEQUENCE.width),
+                "o": Out(AXI_STREAM),
+                "header": Out(HEADER),
+            }
+        )
+
+    @staticmethod
+    def latency(classes: int) -> int:
+        return 2 * classes + 1
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        scores = list(self.scores.p.scores)
+        rivals = [label for label in range(len(scores)) if label != self._alarm]
+        index = Signal(index_bits(len(scores) + 1))
+        best = Signal(scores[0].shape(), reset_less=True)
+        best_label = Signal(range(len(scores)), reset_less=True)
+        raised = Signal(signed(max(len(best), BUS_BITS) + 1), reset_less=True)
+        m.d.sync += raised.eq(scores[self._alarm] + self.margin)
+        flags = self.scores.p.flags | self.receipts.p.flags
+
+        with m.FSM():
+            with m.State("find the best rival"), m.If(self.scores.valid & self.receipts.valid):
+                score = select(
+                    [scores[label] for label in rivals], index[: index_bits(len(rivals))]
+                )
+                with m.If((index == 0) | (score > best)):
+                    m.d.sync += [best.eq(score), best_label.eq(index + (index >= self._alarm))]
+                m.d.sync += index.eq(index + 1)
+                with m.If(index == len(rivals) - 1):
+                    m.next = "compare"
+            with m.State("compare"):
+                safe = Signal()
+                m.d.sync += safe.eq((raised < best) & ~flags.any())
+                m.next = "decide"
+            with m.State("decide"):
+                m.d.sync += [
+                    self.header.label.eq(Mux(safe, best_label, self._alarm)),
+                    self.header.flags.eq(flags),
+                    self.header.valid.eq(~flags.any()),
+                    self.header.alarm.eq(~safe),
+                    self.header.sequence.eq(self.sequence),
+                    self.o.valid.eq(1),
+                    index.eq(0),
+                ]
+                m.next = "send"
+            with m.State("send"), m.If(self.o.ready):
+                m.d.sync += [index.eq(index + 1), self.o.p.last.eq(index == len(scores) - 1)]
+                with m.If(self.o.p.last):
+                    m.d.comb += [self.scores.ready.eq(1), self.receipts.ready.eq(1)]
+                    m.d.sync += [self.o.valid.eq(0), index.eq(0)]
+                    m.next = "find the best rival"
+
+        words = [Cat(score, score[-1].replicate(BUS_BITS - len(score))) for score in scores]
+        m.d.comb += [
+            self.o.p.data.eq(select([self.header.as_value(), *words], index)),
+            self.o.p.keep.eq(-1),
+        ]
+        return m

@@ -1,0 +1,85 @@
+"""Turns any packet into exactly one sample."""
+
+from amaranth.hdl import Module, Mux, Signal
+from amaranth.lib import data, stream, wiring
+from amaranth.lib.wiring import In, Out
+
+from pyrospike.hw.blocks.loops import Loop
+from pyrospike.hw.blocks.queue import Queue
+from pyrospike.hw.blocks.storage import Storage
+from pyrospike.hw.bus.axi import AXI_STREAM
+from pyrospike.hw.layout import BUS_BITS, Layout
+from pyrospike.quantize.decision import Flag
+
+RECEIPT = data.StructLayout({"flags": len(Flag), "started": BUS_BITS})
+SAMPLES_UNDER_WAY = 24
+
+
+class Framer(wiring.Component):
+    """Pads a short packet and cuts a long one, so that the stages never lose their place.
+
+    After each packet's TLAST, `receipts` gives its flags and the time `now` of its first beat.
+    A word is at `o` one cycle after `i`, at one word a cycle. `i.ready` depends on registers alone.
+    """
+
+    LATENCY = 1
+    RECEIPT_LATENCY = 1 + Queue.LATENCY
+
+    def __init__(self, layout: Layout) -> None:
+        self._words = layout.beats
+        super().__init__(
+            {
+                "i": In(AXI_STREAM),
+                "now": In(BUS_BITS),
+                "o": Out(stream.Signature(layout.payload)),
+                "receipts": Out(stream.Signature(RECEIPT)),
+                "busy": Out(1),
+            }
+        )
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        m.submodules.queue = queue = Queue(RECEIPT, 1, SAMPLES_UNDER_WAY, Storage())
+        wiring.connect(m, queue.o, wiring.flipped(self.receipts))
+        padding, cutting, inside, holed = (Signal(name=n) for n in ("pad", "cut", "inside", "hole"))
+        spare, spare_valid = Signal(BUS_BITS, reset_less=True), Signal()
+        take, push = Signal(), Signal()
+        word = Loop(m, "word", self._words, push)
+        m.d.comb += [
+            self.i.ready.eq(~spare_valid & ~padding & queue.room),
+            take.eq(self.i.valid & self.i.ready),
+            push.eq(Mux(padding, ~spare_valid, take & ~cutting)),
+            self.busy.eq(inside | queue.i.valid | queue.occupied),
+        ]
+
+        last, hole = self.i.p.last, holed | ~self.i.p.keep.all()
+        with m.If(padding & word.wraps):
+            m.d.sync += padding.eq(0)
+        m.d.sync += queue.i.valid.eq(take & last)
+        with m.If(take):
+            early = last & ~cutting & ~word.last
+            short = Mux(early | hole, Flag.SHORT_PACKET.value, 0)
+            m.d.sync += [
+                inside.eq(~last),
+                holed.eq(hole & ~last),
+                padding.eq(early),
+                cutting.eq(~last & (cutting | word.last)),
+                queue.i.p.flags.eq(Mux(cutting, Flag.LONG_PACKET.value, short)),
+            ]
+        with m.If(~inside):
+            m.d.sync += queue.i.p.started.eq(self.now)
+
+        # A skid buffer. Padding repeats the spare word, as a flagged result's scores mean nothing.
+        sending = Signal(BUS_BITS, reset_less=True)
+        with m.If(take):
+            m.d.sync += spare.eq(self.i.p.data)
+        with m.If(~self.o.valid | self.o.ready):
+            m.d.sync += [
+                sending.eq(Mux(spare_valid | padding, spare, self.i.p.data)),
+                self.o.valid.eq(spare_valid | push),
+                spare_valid.eq(0),
+            ]
+        with m.Elif(push):
+            m.d.sync += spare_valid.eq(1)
+        m.d.comb += self.o.p.eq(sending)
+        return m

@@ -1,0 +1,74 @@
+"""The register map and the result packet. Hardware, headers and docs all come from here."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from pyrospike.quantize.decision import Flag
+
+MAGIC = 0x5059_5231  # "PYR1"; the digit changes whenever software must
+ADDRESS_BITS = 6
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    shift: int
+    width: int
+    meaning: str
+
+    @property
+    def mask(self) -> int:
+        return (1 << self.width) - 1 << self.shift
+
+    def of(self, word: int) -> int:
+        return (word & self.mask) >> self.shift
+
+
+@dataclass(frozen=True)
+class Register:
+    name: str
+    offset: int
+    access: Literal["read", "write", "read, write", "read, write 1 to clear"]
+    meaning: str
+    fields: tuple[Field, ...] = ()
+
+
+FLAG_FIELDS = tuple(
+    Field(str(flag.name).lower(), flag.bit_length() - 1, 1, flag.describe()) for flag in Flag
+)
+
+# A result packet is this word, then each class's score as a signed word. An all-zero word is
+# not valid, so a buffer that was never written cannot pass for "no fire".
+LABEL = Field("label", 0, 8, "the winning class; the alarm class if any flag is set")
+FLAGS = Field("flags", 8, len(Flag), "why the result is not valid; the bits of ERRORS")
+VALID = Field("valid", 16, 1, "no flag is set")
+ALARM = Field("alarm", 17, 1, "the label is the alarm class")
+SEQUENCE = Field("sequence", 24, 8, "the low bits of SAMPLES before this result")
+RESULT_FIELDS = (LABEL, FLAGS, VALID, ALARM, SEQUENCE)
+
+EVENT_FIELDS = (
+    Field("result", 0, 1, "a result was sent"),
+    Field("alarm", 1, 1, "a result with the alarm class was sent"),
+    Field("error", 2, 1, "a flagged result was sent"),
+)
+_RESET = Field("reset", 0, 1, "drop every sample under way; clear counters, errors and events")
+_BUSY = Field("busy", 0, 1, "a sample has started and its result has not left")
+
+REGISTERS = {
+    register.name: register
+    for register in (
+        Register("ID", 0x00, "read", f"0x{MAGIC:08X}"),
+        Register("HASH_LOW", 0x04, "read", "the model hash, bits 31 to 0"),
+        Register("HASH_HIGH", 0x08, "read", "the model hash, bits 63 to 32"),
+        Register("INPUT_WORDS", 0x0C, "read", "words in an input packet"),
+        Register("CONTROL", 0x10, "write", "commands", (_RESET,)),
+        Register("STATUS", 0x14, "read", "state", (_BUSY,)),
+        Register("ERRORS", 0x18, "read, write 1 to clear", "flags of results so far", FLAG_FIELDS),
+        Register("MARGIN", 0x1C, "read, write", "signed; added to the alarm's score to decide"),
+        Register("IRQ_ENABLE", 0x20, "read, write", "events that raise `irq`", EVENT_FIELDS),
+        Register("IRQ_STATUS", 0x24, "read, write 1 to clear", "events so far", EVENT_FIELDS),
+        Register("RESULT", 0x28, "read", "the last result's first word", RESULT_FIELDS),
+        Register("LATENCY", 0x2C, "read", "cycles from its first input beat to its last beat"),
+        Register("SAMPLES", 0x30, "read", "results sent since reset"),
+    )
+}

@@ -1,0 +1,87 @@
+"""The whole core: the bus shell around a chain of stages."""
+
+from amaranth.hdl import Module, ResetInserter, ResetSignal, Signal
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
+
+from pyrospike.boards.resources import Resources
+from pyrospike.hw.assembly import Assembly
+from pyrospike.hw.bus.axi import AXI_LITE, AXI_STREAM
+from pyrospike.hw.bus.control import Control
+from pyrospike.hw.bus.decision import Decision
+from pyrospike.hw.bus.framer import Framer
+from pyrospike.hw.layout import input_layout
+from pyrospike.hw.stage import Stage
+from pyrospike.quantize.modelfile import network_hash
+from pyrospike.quantize.network import Network
+
+
+def stage_instance(name: str) -> str:
+    return f"stage_{name}"
+
+
+class Core(Assembly):
+    """One result packet on `m_axis` for each packet on `s_axis`, in order, whatever its length.
+
+    Both streams may pause at any time, and packets may follow each other without a gap. A reset
+    of one cycle, or the soft reset, drops every sample under way. No output depends on an input
+    in the same cycle.
+    """
+
+    def __init__(self, network: Network, stages: list[Stage]) -> None:
+        self._network, self.stages = network, stages
+        super().__init__(
+            {
+                "s_axis": In(AXI_STREAM),
+                "m_axis": Out(AXI_STREAM),
+                "s_axi": In(AXI_LITE),
+                "irq": Out(1),
+            }
+        )
+        self.parts.update({stage.name: stage for stage in stages})
+
+    @staticmethod
+    def shell_cost(network: Network) -> Resources:
+        return Resources(lut=330 + 8 * network.classes, ff=420)
+
+    @staticmethod
+    def latency(network: Network, stages_latency: int) -> int:
+        """Cycles from a sample's first beat in to its result's last beat out."""
+        receipt = input_layout(network.input).beats - 1 + Framer.RECEIPT_LATENCY
+        return max(Framer.LATENCY + stages_latency, receipt) + Decision.latency(network.classes)
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        layout = input_layout(self._network.input)
+        m.submodules.control = control = Control(network_hash(self._network), layout.beats)
+        framer = Framer(layout)
+        decision = Decision(self.stages[-1].o.p.shape(), self._network.alarm)
+
+        # The stages' reset has a large fan-out, so it comes from a register, a cycle late. The
+        # shell stays in reset until then.
+        stage_reset = Signal(reset_less=True)
+        m.d.sync += stage_reset.eq(ResetSignal() | control.soft_reset)
+        hold = ResetInserter(control.soft_reset | stage_reset)
+        m.submodules.framer, m.submodules.decision = hold(framer), hold(decision)
+
+        beats = framer.o
+        for stage in self.stages:
+            ports = self.instantiate(m, stage_instance(stage.name), stage.name, stage_reset)
+            wiring.connect(m, beats, ports.i)
+            beats = ports.o
+        wiring.connect(m, beats, decision.scores)
+        wiring.connect(m, framer.receipts, decision.receipts)
+        wiring.connect(m, wiring.flipped(self.s_axis), framer.i)
+        wiring.connect(m, decision.o, wiring.flipped(self.m_axis))
+        wiring.connect(m, wiring.flipped(self.s_axi), control.bus)
+        m.d.comb += [
+            framer.now.eq(control.now),
+            decision.margin.eq(control.margin),
+            decision.sequence.eq(control.samples),
+            control.busy.eq(framer.busy),
+            control.sent.eq(decision.receipts.ready),
+            control.header.eq(decision.header),
+            control.started.eq(framer.receipts.p.started),
+            self.irq.eq(control.irq),
+        ]
+        return m

@@ -1,0 +1,2 @@
+def pipelines(network):
+    raise NotImplementedError

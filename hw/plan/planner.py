@@ -1,0 +1,99 @@
+"""Choosing the pipeline that fits a budget and meets a goal."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from pyrospike.boards.resources import Resources
+from pyrospike.hw.core import Core
+from pyrospike.hw.layout import input_layout
+from pyrospike.hw.plan import ccnn, spiking
+from pyrospike.hw.plan.estimate import Pipeline, Prices, StageEstimate
+from pyrospike.model.errors import InputError
+from pyrospike.quantize.network import Network
+
+Goal = Literal["fast", "small"]
+SMALL_LATENCY = 1_500_000  # 15 ms at 100 MHz, inside one 20 ms audio frame
+FAST_SLACK = 1.02  # the fastest plan gives way to a smaller one that is this close
+_CURES = {
+    "lut": "Quantize it to fewer bits, prune it",
+    "ff": "Quantize it to fewer bits, prune it",
+    "bram36": "Quantize it to fewer bits, shrink the layer",
+    "dsp": "Shrink the layer",
+}
+
+
+@dataclass(frozen=True)
+class Plan:
+    network: Network
+    pipeline: Pipeline
+
+    @cached_property
+    def estimates(self) -> list[StageEstimate]:
+        words = input_layout(self.network.input).beats
+        shell = StageEstimate("shell", "AXI, decision", words, Core.shell_cost(self.network))
+        return [*self.pipeline.estimates, shell]
+
+    @cached_property
+    def resources(self) -> Resources:
+        return sum((each.resources for each in self.estimates), Resources())
+
+    @property
+    def area(self) -> float:
+        return Prices().area(self.resources)
+
+    @cached_property
+    def latency(self) -> int:
+        return Core.latency(self.network, self.pipeline.latency)
+
+    @property
+    def bottleneck(self) -> StageEstimate:
+        return max(self.estimates, key=lambda each: each.busy_cycles)
+
+    def build(self) -> Core:
+        return Core(self.network, self.pipeline.build())
+
+
+def candidates(network: Network, budget: Resources) -> list[Plan]:
+    found = spiking.pipelines(network, budget) if network.spiking else ccnn.pipelines(network)
+    return [Plan(network, pipeline) for pipeline in found]
+
+
+def choose(plans: list[Plan], budget: Resources, goal: Goal, latency: int | None = None) -> Plan:
+    """The smallest plan that fits and is quick enough; a `latency` bound overrides the goal."""
+    fitting = [plan for plan in plans if plan.resources.fits(budget)]
+    if not fitting:
+        raise InputError(_why_too_large(plans, budget))
+    fastest = min(fitting, key=lambda plan: plan.latency)
+    if latency is not None and fastest.latency > latency:
+        raise InputError(
+            f"the fastest plan that fits takes {fastest.latency:,} cycles, more than {latency:,}; "
+            f"its slowest part is {fastest.bottleneck.name}. Allow more cycles, quantize to fewer "
+            "bits, or choose a larger board."
+        )
+    bound = latency or max(fastest.latency * FAST_SLACK, SMALL_LATENCY * (goal == "small"))
+    return min((plan for plan in fitting if plan.latency <= bound), key=lambda plan: plan.area)
+
+
+def frontier(plans: list[Plan]) -> list[Plan]:
+    """The plans that no other beats in both latency and area, fastest first."""
+    kept: list[Plan] = []
+    for plan in sorted(plans, key=lambda plan: (plan.latency, plan.area)):
+        if not kept or plan.area < kept[-1].area:
+            kept.append(plan)
+    return kept
+
+
+def _why_too_large(plans: list[Plan], budget: Resources) -> str:
+    nearest = min(plans, key=lambda plan: max(plan.resources.shares(budget).values()))
+    shares = nearest.resources.shares(budget)
+    short = max(shares, key=shares.__getitem__)
+    culprit = max(nearest.estimates, key=lambda each: getattr(each.resources, short))
+    needed, allowed, taken = (
+        amounts.rounded()[short] for amounts in (nearest.resources, budget, culprit.resources)
+    )
+    return (
+        f"the network does not fit: it needs {needed:,} {short.upper()} where the core may take "
+        f"{allowed:,}, and {culprit.name} takes {taken:,} of them. {_CURES[short]}, or choose a "
+        "larger board."
+    )

@@ -1,0 +1,236 @@
+"""One way to build a spiking layer: its parts, their area and their timing."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import ceil
+
+from pyrospike.boards.resources import Resources
+from pyrospike.hw.blocks.queue import Queue
+from pyrospike.hw.blocks.storage import Storage
+from pyrospike.hw.layout import Layout
+from pyrospike.hw.spiking.encoder import Repeat, TrainDesign, TrainTable, Unroll
+from pyrospike.hw.spiking.folded import FoldedDesign
+from pyrospike.hw.spiking.kernel import KernelDesign
+from pyrospike.hw.spiking.neurons import NeuronDesign, Neurons
+from pyrospike.hw.spiking.pool import PoolDesign
+from pyrospike.hw.spiking.rows import RowBuffer, Scan
+from pyrospike.hw.spiking.window import Window
+from pyrospike.model.arrays import Ints
+from pyrospike.quantize.spiking.layer import Shape, SpikingLayer
+
+
+@dataclass(frozen=True)
+class Unrolled:
+    """Weights in logic: `lanes` whole positions a cycle, each lane with up to `dsps` DSPs."""
+
+    lanes: int = 1
+    dsps: int = 0
+
+
+@dataclass(frozen=True)
+class Folded:
+    """Weights in ROM: `span` columns of `inputs` channels, for `outputs` channels, a cycle."""
+
+    span: int = 1
+    inputs: int = 1
+    outputs: int = 1
+
+
+@dataclass(frozen=True)
+class Choice:
+    sums: Unrolled | Folded
+    # For a constant input: look whole trains up, and send this many columns a beat. With 0, the
+    # current is repeated into ordinary neurons.
+    train_lanes: int = 0
+
+
+class Workload:
+    """A layer in its place in a network. It keeps the analyses that its designs share."""
+
+    def __init__(self, layer: SpikingLayer, output: Shape, steps: int, source: Layout) -> None:
+        self.layer, self.steps, self.element = layer, steps, source.element
+        self.rows, self.columns = (output[axis] * layer.pool[axis] for axis in (0, 1))
+        self.constant = source.steps == 1 < steps
+        self.weights = layer.weights.reshape(len(layer.weights), -1)
+        self.weight_bits = layer.weight_bits
+        low = -(1 << source.bits - 1) if source.signed else 0
+        least, most = layer.current_range(low, low + (1 << source.bits) - 1)
+        self.sum_ranges = least - layer.bias, most - layer.bias
+        self._kernels: dict[int, KernelDesign] = {}
+        self._neurons: dict[bytes, tuple[NeuronDesign, TrainDesign]] = {}
+
+    @property
+    def dense(self) -> bool:
+        """Whether the kernel covers the input, so that each row is used once."""
+        return self.rows == self.columns == 1
+
+    def kernel(self, dsps: int) -> KernelDesign:
+        if dsps not in self._kernels:
+            width, signed = self.element.width, self.element.signed
+            self._kernels[dsps] = KernelDesign(self.weights, width, signed, dsps)
+        return self._kernels[dsps]
+
+    def neurons(self, least: Ints) -> tuple[NeuronDesign, TrainDesign]:
+        """Both kinds of neuron, for sums from which `least` was taken."""
+        if (key := least.tobytes()) not in self._neurons:
+            layer, reach = self.layer, self.sum_ranges[1] - least
+            design = NeuronDesign(
+                layer.neuron, layer.threshold, least + layer.bias, reach, self.steps
+            )
+            self._neurons[key] = design, TrainDesign(design)
+        return self._neurons[key]
+
+
+@dataclass(frozen=True)
+class LayerDesign:
+    work: Workload
+    choice: Choice
+    source: Layout
+    storage: Storage
+
+    @cached_property
+    def scan(self) -> Scan:
+        work, sums, (height, width) = self.work, self.choice.sums, self.work.layer.kernel
+        rows = work.rows + height - 1
+        if isinstance(sums, Unrolled):
+            columns, span = ceil(work.columns / sums.lanes), width + sums.lanes - 1
+            return Scan(self.source, rows, columns, sums.lanes, span, self.source.channels)
+        rows, row_taps = (rows, 1) if work.dense else (work.rows, height)
+        taps = row_taps, width // sums.span, len(work.weights) // sums.outputs
+        return Scan(self.source, rows, work.columns, 1, sums.span, sums.inputs, *taps)
+
+    @cached_property
+    def sums(self) -> KernelDesign | FoldedDesign:
+        work = self.work
+        if isinstance(self.choice.sums, Unrolled):
+            return work.kernel(self.choice.sums.dsps)
+        return FoldedDesign(
+            work.weights, work.weight_bits, work.sum_ranges, self.scan, self.storage
+        )
+
+    @cached_property
+    def neurons(self) -> NeuronDesign:
+        return self.work.neurons(self.sums.least)[0]
+
+    @cached_property
+    def trains(self) -> TrainDesign | None:
+        return self.work.neurons(self.sums.least)[1] if self.choice.train_lanes else None
+
+    @property
+    def repeats_current(self) -> bool:
+        return self.work.constant and not self.choice.train_lanes
+
+    @cached_property
+    def currents(self) -> Layout:
+        work, channels = self.work, len(self.work.weights)
+        group, bits = channels // self.scan.repeats, self.sums.sum_bits
+        steps, lanes = self.source.steps, self.scan.stride
+        return Layout(work.rows, work.columns, channels, steps, lanes, group, bits)
+
+    def _pool(self, source: Layout, *, spikes: bool) -> PoolDesign:
+        layer = self.work.layer
+        size = layer.pool if spikes != layer.pool_currents else (1, 1)
+        return PoolDesign(source, size, spikes, self.storage)
+
+    @cached_property
+    def current_pool(self) -> PoolDesign:
+        return self._pool(self.currents, spikes=False)
+
+    @cached_property
+    def spikes(self) -> Layout:
+        steps = self.work.steps
+        if self.choice.train_lanes:
+            return replace(self.current_pool.result, bits=steps)
+        return replace(self.current_pool.result, steps=steps, bits=1)
+
+    @cached_property
+    def spike_pool(self) -> PoolDesign:
+        return self._pool(self.spikes, spikes=True)
+
+    @cached_property
+    def result(self) -> Layout:
+        pooled = self.spike_pool.result
+        lanes = self.choice.train_lanes or pooled.lanes
+        return replace(pooled, steps=self.work.steps, lanes=lanes, bits=1)
+
+    @cached_property
+    def current_latency(self) -> int:
+        """From the start of a beat in the row buffer to its pooled current."""
+        window = Window.LATENCY if isinstance(self.sums, KernelDesign) else 0
+        return RowBuffer.LATENCY + window + self.sums.latency + self.current_pool.latency
+
+    @cached_property
+    def current_queue(self) -> tuple[int, int]:
+        """`in_flight` and `backlog` of the queue before `Repeat`."""
+        return self.current_latency, self.currents.loops[2] + 1
+
+    @cached_property
+    def output_queue(self) -> tuple[int, int]:
+        """`in_flight` and `backlog` of the last queue."""
+        before = Repeat.LATENCY if self.repeats_current else self.current_latency
+        neurons = TrainTable.LATENCY if self.trains else Neurons.LATENCY
+        backlog = self.spike_pool.result.row_beats if self.trains else 2
+        return before + neurons + self.spike_pool.latency, backlog
+
+    @cached_property
+    def busy_cycles(self) -> int:
+        stepping = self.result.beats if self.trains else self.spikes.beats
+        return max(self.scan.rows * self.scan.row_beats, stepping)
+
+    @cached_property
+    def datapath_cost(self) -> Resources:
+        """Everything but the row buffer, which alone depends on the layer before."""
+        scan, storage = self.scan, self.storage
+        total = self.sums.cost * scan.stride + self.current_pool.cost + self.spike_pool.cost
+        if isinstance(self.sums, KernelDesign):
+            total += Window.cost(scan, self.work.layer.kernel[0], storage)
+        pooled = self.current_pool.result
+        if self.repeats_current:
+            total += Queue.cost(pooled.width, *self.current_queue, storage)
+            total += Resources(lut=6, ff=pooled.width)
+        if self.trains:
+            total += self.trains.cost(pooled) + Unroll.cost(self.result)
+        else:
+            total += self.neurons.cost(pooled)
+        return total + Queue.cost(self.spike_pool.result.width, *self.output_queue, storage)
+
+    @cached_property
+    def cost(self) -> Resources:
+        return self.datapath_cost + RowBuffer.cost(self.scan, self.storage)
+
+    def row_times(self, arrivals: list[int]) -> list[int]:
+        """When each output row's last beat leaves, from when each input row's last beat came."""
+        scan, pool = self.scan, self.work.layer.pool
+        ends = [-1]
+        for arrival in arrivals[scan.row_taps - 1 :][: scan.rows]:
+            ends.append(max(arrival + RowBuffer.WRITE_LATENCY - 1, ends[-1]) + scan.row_beats)
+        ends = ends[-self.work.rows :]
+        drain = self.output_queue[0] + Queue.LATENCY
+        if self.repeats_current:
+            ends = ends[pool[0] - 1 :: pool[0]] if self.work.layer.pool_currents else ends
+            ends = self._stepped(ends, self.spikes, self.current_latency + Queue.LATENCY)
+            ends = ends if self.work.layer.pool_currents else ends[pool[0] - 1 :: pool[0]]
+            return [end + drain for end in ends]
+        ends = ends[pool[0] - 1 :: pool[0]]
+        if self.trains:
+            return self._stepped(ends, self.result, drain + Unroll.LATENCY)
+        return [end + drain for end in ends]
+
+    def _stepped(self, ends: list[int], stepped: Layout, delay: int) -> list[int]:
+        """Row ends after a part that spends a cycle on each step of a constant current."""
+        _, columns, groups, steps = stepped.loops
+        feed = self.scan.row_beats
+        first = min(ceil(feed * stepped.lanes / stepped.columns), feed)
+        tail = max(groups * (steps - 1) + 1, stepped.row_beats - (feed - first) - (groups - 1)) - 1
+        times = [-stepped.row_beats]
+        for end in ends:
+            times.append(max(end + delay + tail, times[-1] + columns * groups * steps))
+        return times[1:]
+
+    def describe(self) -> str:
+        sums = self.choice.sums
+        if isinstance(sums, Unrolled):
+            text = f"weights in logic, {sums.lanes} position{'s' * (sums.lanes > 1)} a cycle"
+        else:
+            text = f"weights in ROM, {sums.span * sums.inputs} x {sums.outputs} a cycle"
+        return text + ", train tables" * bool(self.trains)

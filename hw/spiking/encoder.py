@@ -1,0 +1,178 @@
+"""Spikes from a current that is the same at every step."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import ceil
+
+import numpy as np
+from amaranth.hdl import Cat, Module, Mux, Signal
+from amaranth.lib import stream, wiring
+from amaranth.lib.memory import Memory
+from amaranth.lib.wiring import In, Out
+
+from pyrospike.boards.resources import Resources
+from pyrospike.hw.blocks.logic import flow, index_bits, registered, select, strobe_after
+from pyrospike.hw.blocks.loops import Loop, nest
+from pyrospike.hw.blocks.storage import block_rams
+from pyrospike.hw.layout import Layout
+from pyrospike.hw.spiking.neurons import NeuronDesign
+from pyrospike.model.arrays import Ints
+from pyrospike.quantize.spiking.integer import fire
+
+MAX_TABLE_WORDS = 1 << 14
+MIN_TABLE_WORDS = 2
+LANES_PER_TABLE = 2  # a block RAM has two ports
+
+
+@dataclass(frozen=True)
+class TrainDesign:
+    """For each channel, the span of inputs over which its spike train changes."""
+
+    neurons: NeuronDesign
+
+    def trains(self, inputs: Ints, channel: int | slice = slice(None)) -> Ints:
+        """Spikes [..., step, channel] for inputs [..., channel]."""
+        design = self.neurons
+        currents = (inputs + design.offset[channel])[..., np.newaxis, :]
+        return fire(design.neuron, design.threshold[channel], currents, design.steps)
+
+    def _first_input_with(self, spikes: int) -> Ints:
+        """By bisection: the first spike, and the last gap, each vanish at one current."""
+        low, high = np.zeros_like(self.neurons.reach), self.neurons.reach
+        while (low < high).any():
+            middle = (low + high) // 2
+            enough = self.trains(middle).sum(axis=0) >= spikes
+            low, high = (
+                np.where(enough, low, np.minimum(middle + 1, high)),
+                np.where(enough, middle, high),
+            )
+        return low
+
+    @cached_property
+    def spans(self) -> list[tuple[int, int]]:
+        """Each table's first input and its number of words, a power of two."""
+        first = np.maximum(self._first_input_with(1) - 1, 0)
+        sizes = np.maximum(self._first_input_with(self.neurons.steps) - first + 1, MIN_TABLE_WORDS)
+        return [(int(at), 1 << index_bits(int(n))) for at, n in zip(first, sizes, strict=True)]
+
+    @property
+    def feasible(self) -> bool:
+        return max(words for _, words in self.spans) <= MAX_TABLE_WORDS
+
+    def cost(self, layout: Layout) -> Resources:
+        steps = self.neurons.steps
+        blocks = sum(block_rams(words, steps, two_readers=True) for _, words in self.spans)
+        each = Resources(lut=layout.bits, ff=2 * layout.bits + steps)
+        tables = Resources(bram36=blocks * ceil(layout.lanes / LANES_PER_TABLE))
+        return each * (layout.lanes * layout.group) + tables
+
+
+class TrainTable(wiring.Component):
+    """Looks up the whole spike train of each current, first step in the lowest bit.
+
+    A beat holds all channels. Latency is four cycles, and nothing stalls.
+    """
+
+    LATENCY = 4
+
+    def __init__(self, design: TrainDesign, layout: Layout) -> None:
+        self._design, self._layout = design, layout
+        trains = replace(layout, bits=design.neurons.steps).payload
+        super().__init__({"i": In(flow(layout.payload)), "o": Out(flow(trains))})
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        steps = self._design.neurons.steps
+        for channel, (first, words) in enumerate(self._design.spans):
+            inputs = np.arange(first, first + words)[:, np.newaxis]
+            spikes = self._design.trains(inputs, slice(channel, channel + 1))[..., 0]
+            packed = np.packbits(spikes, axis=1, bitorder="little")
+            init = [int.from_bytes(train.tobytes(), "little") for train in packed]
+            for lane in range(self._layout.lanes):
+                if lane % LANES_PER_TABLE == 0:
+                    table = Memory(
+                        shape=steps, depth=words, init=init, attrs={"rom_style": "block"}
+                    )
+                    m.submodules[f"trains{channel}_{lane // LANES_PER_TABLE}"] = table
+                port = table.read_port()
+                place = registered(m, self.i.p[lane][channel] - first, name="place")
+                above = place[index_bits(words) :].any()
+                address = Mux(place[-1], 0, Mux(above, words - 1, place))[: index_bits(words)]
+                m.d.comb += port.addr.eq(registered(m, address, name="address"))
+                m.d.comb += self.o.p[lane][channel].eq(registered(m, port.data, name="train"))
+        m.d.comb += self.o.valid.eq(strobe_after(m, self.i.valid, self.LATENCY))
+        return m
+
+
+class Unroll(wiring.Component):
+    """Turns beats of whole trains into beats of single steps, `result.lanes` columns wide.
+
+    It gathers the next columns while it sends the last ones, and stalls `i` when both registers
+    are full. The first step leaves `LATENCY` cycles after the beat that completes its columns.
+    """
+
+    LATENCY = 3
+
+    def __init__(self, source: Layout, result: Layout) -> None:
+        self._source, self._result = source, result
+        super().__init__(
+            {"i": In(stream.Signature(source.payload)), "o": Out(stream.Signature(result.payload))}
+        )
+
+    @staticmethod
+    def cost(result: Layout) -> Resources:
+        each = Resources(lut=ceil((result.steps - 1) / 3), ff=2 * result.steps + 1)
+        return each * result.width + Resources(lut=25, ff=20)
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        source, result = self._source, self._result
+        parts, beats = result.lanes // source.lanes, source.loops[1]
+        gathered = [Signal(source.width, name="gathered", reset_less=True) for _ in range(parts)]
+        sending = Signal(source.width * parts, reset_less=True)
+        full, busy, take, send, load = (Signal(name=n) for n in "full busy take send load".split())
+        column = Loop(m, "column", beats, take)
+        step = Loop(m, "step", result.steps, send)
+        part = Signal(parts, init=1)  # one-hot
+        m.d.comb += [
+            self.i.ready.eq(~full),
+            take.eq(self.i.valid & ~full),
+            send.eq(busy & (~self.o.valid | self.o.ready)),
+            load.eq(full & (~busy | step.wraps)),
+        ]
+        for number, register in enumerate(gathered):
+            with m.If(part[number] & ~full):
+                m.d.sync += register.eq(self.i.p)
+        with m.If(take):
+            ends = part[-1] | column.last
+            m.d.sync += [part.eq(Mux(ends, 1, part << 1)), full.eq(ends)]
+        with m.If(load):
+            m.d.sync += [sending.eq(Cat(gathered)), full.eq(0)]
+        m.d.sync += busy.eq(load | (busy & ~step.wraps))
+
+        spikes = Signal(result.width, reset_less=True)
+        options = [sending[at :: result.steps] for at in range(result.steps)]
+        with m.If(~self.o.valid | self.o.ready):
+            m.d.sync += [self.o.valid.eq(busy), spikes.eq(select(options, step.index))]
+        m.d.comb += self.o.p.eq(spikes)
+        return m
+
+
+class Repeat(wiring.Component):
+    """Gives each beat `steps` times, one copy in each cycle where `run` is high, a cycle late."""
+
+    LATENCY = 1
+
+    def __init__(self, payload: object, steps: int) -> None:
+        self._steps = steps
+        super().__init__(
+            {"i": In(stream.Signature(payload)), "run": In(1), "o": Out(flow(payload))}
+        )
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        send = self.i.valid & self.run
+        (step,) = nest(m, send, step=self._steps)
+        m.d.comb += [self.i.ready.eq(self.run & step.last), self.o.p.eq(registered(m, self.i.p))]
+        m.d.sync += self.o.valid.eq(send)
+        return m

@@ -1,0 +1,189 @@
+"""Sums that take many cycles, over weights in a ROM."""
+
+from dataclasses import dataclass
+from functools import cache, cached_property
+from math import ceil
+
+import numpy as np
+from amaranth.hdl import Cat, Module, Mux, Signal, Value
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
+
+from pyrospike.boards.resources import Resources
+from pyrospike.hw.blocks.adders import Skew, WeightedSum, tree_depth
+from pyrospike.hw.blocks.delay import Delay
+from pyrospike.hw.blocks.logic import (
+    add_fused,
+    flow,
+    index_bits,
+    registered,
+    shape_of,
+    strobe_after,
+)
+from pyrospike.hw.blocks.loops import nest
+from pyrospike.hw.blocks.reduce import Reduce
+from pyrospike.hw.blocks.storage import Storage
+from pyrospike.hw.layout import Layout
+from pyrospike.hw.spiking.rows import Scan
+from pyrospike.model.arrays import Ints
+
+CHAIN_CYCLES = 2  # each sum has inputs of its own, so waiting in registers is dear
+
+
+@cache
+def _gated_sum(inputs: int, weight_bits: int) -> WeightedSum:
+    """Adds the bits of `inputs` two's-complement weights."""
+    places = [1 << bit for bit in range(weight_bits - 1)] + [-(1 << weight_bits - 1)]
+    return WeightedSum(places * inputs, CHAIN_CYCLES)
+
+
+@dataclass(frozen=True)
+class FoldedDesign:
+    """The structure of a `FoldedSums`, for weights [channel, tap].
+
+    A channel's output is its sum minus `least[channel]`.
+    """
+
+    weights: Ints
+    weight_bits: int
+    ranges: tuple[Ints, Ints]  # each channel's least and greatest sum
+    scan: Scan
+    storage: Storage
+
+    @property
+    def inputs(self) -> int:
+        return self.scan.span * self.scan.group
+
+    @property
+    def outputs(self) -> int:
+        return len(self.weights) // self.scan.repeats
+
+    @property
+    def terms(self) -> int:
+        """How many beats add up to one sum."""
+        return int(self.weights.shape[1]) // self.inputs
+
+    @property
+    def spikes(self) -> bool:
+        return self.scan.source.bits == 1
+
+    @cached_property
+    def least(self) -> Ints:
+        return np.full(len(self.weights), -self.terms * self.lift)
+
+    @cached_property
+    def lift(self) -> int:
+        """What is added to every term, so that no total is negative."""
+        return ceil(-int(self.ranges[0].min()) / self.terms)
+
+    @cached_property
+    def reach(self) -> Ints:
+        return self.ranges[1] - self.least
+
+    @cached_property
+    def sum_bits(self) -> int:
+        return int(shape_of(0, int(self.reach.max())).width)
+
+    @property
+    def term_latency(self) -> int:
+        if self.spikes:
+            return _gated_sum(self.inputs, self.weight_bits).latency
+        return tree_depth(self.inputs)
+
+    @property
+    def latency(self) -> int:
+        return 2 + self.term_latency + 1 + Reduce.LATENCY
+
+    @property
+    def cost(self) -> Resources:
+        bits = self.inputs * self.weight_bits
+        if self.spikes:
+            adders = _gated_sum(self.inputs, self.weight_bits)
+            each = adders.cost + Resources(ff=bits * (1 + adders.skew / 2))
+        else:
+            tree = (self.inputs - 1) * (self.scan.source.bits + self.weight_bits) / 2
+            each = Resources(lut=tree, ff=2 * tree, dsp=self.inputs)
+        each += Resources(lut=self.sum_bits + 1, ff=2 * self.sum_bits)
+        words, period = self.terms * self.scan.repeats, self.scan.repeats * self.scan.source.steps
+        total = each * self.outputs + self.storage.cost(words, bits * self.outputs, rom=True)
+        if self.terms > 1:
+            total += Delay.cost(self.sum_bits * self.outputs, period, self.storage)
+        counters = index_bits(words) + index_bits(self.terms) + index_bits(period) + 4
+        return total + Resources(lut=counters + self.inputs, ff=counters + self.scan.width)
+
+
+class FoldedSums(wiring.Component):
+    """Multiplies each beat of a scan with the next weights, and adds up each channel's terms.
+
+    A repeat of the scan serves one group of output channels. `o` has a beat for each position,
+    group and step, `design.latency` cycles after the last term's beat. The sums wrap on the way,
+    and are exact at the end. Nothing stalls.
+    """
+
+    def __init__(self, design: FoldedDesign, layout: Layout) -> None:
+        self._design, self._layout = design, layout
+        super().__init__({"i": In(flow(design.scan.payload)), "o": Out(flow(layout.payload))})
+
+    def _words(self) -> list[int]:
+        design = self._design
+        scan = design.scan
+        strips = design.weights.reshape(
+            len(design.weights), -1, scan.span, scan.channel_groups, scan.group
+        )
+        tiles = strips.swapaxes(2, 3).reshape(-1, design.outputs, design.terms, design.inputs)
+        bits = tiles.transpose(2, 0, 1, 3)[..., np.newaxis] >> np.arange(design.weight_bits) & 1
+        words = bits.astype(np.uint8).reshape(design.terms * design.scan.repeats, -1)
+        packed = np.packbits(words, axis=1, bitorder="little")
+        return [int.from_bytes(word.tobytes(), "little") for word in packed]
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        design, scan, words = self._design, self._design.scan, self._words()
+        row_bits = design.inputs * design.weight_bits
+        m.submodules.weights = rom = design.storage.rom(words, row_bits * design.outputs)
+        port = rom.read_port()
+        word, _ = nest(m, self.i.valid, word=len(words), step=scan.source.steps)
+        m.d.comb += port.addr.eq(word.index)
+        beat = registered(m, self.i.p, name="beat")
+
+        terms = []
+        for output in range(design.outputs):
+            weights = port.data.word_select(output, row_bits)
+            term = (self._add_spikes if design.spikes else self._add_products)(m, beat, weights)
+            terms.append(Signal(design.sum_bits, name="term", reset_less=True))
+            m.d.sync += terms[-1].eq(term)
+        valid = strobe_after(m, self.i.valid, design.latency - Reduce.LATENCY)
+
+        m.submodules.accumulate = accumulate = Reduce(
+            self._layout,
+            scan.repeats * scan.source.steps,
+            design.terms,
+            lambda term, so_far: add_fused(term, so_far, 0, design.sum_bits),
+            design.storage,
+        )
+        m.d.comb += [accumulate.i.valid.eq(valid), accumulate.i.p.eq(Cat(terms))]
+        wiring.connect(m, accumulate.o, wiring.flipped(self.o))
+        return m
+
+    def _add_spikes(self, m: Module, spikes: Value, weights: Value) -> Value:
+        design = self._design
+        adders = _gated_sum(design.inputs, design.weight_bits)
+        # The registers' own reset pins do the gating, so it takes no LUT.
+        gated = Cat(
+            Mux(spike, weights.word_select(tap, design.weight_bits), 0)
+            for tap, spike in enumerate(spikes)
+        )
+        skew = Skew(m, registered(m, gated, name="gated"))
+        return adders.build(m, skew.bit, adders.latency) + (adders.least + design.lift)
+
+    def _add_products(self, m: Module, beat: Value, weights: Value) -> Value:
+        design, source = self._design, self._design.scan.source
+        terms = []
+        for tap in range(design.inputs):
+            value = beat.word_select(tap, source.bits)
+            weight = weights.word_select(tap, design.weight_bits).as_signed()
+            terms.append(registered(m, (value.as_signed() if source.signed else value) * weight))
+        while len(terms) > 1:
+            pairs = [terms[at : at + 2] for at in range(0, len(terms), 2)]
+            terms = [registered(m, sum(pair[1:], pair[0]), name="sum") for pair in pairs]
+        return terms[0] + design.lift

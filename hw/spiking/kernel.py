@@ -1,0 +1,125 @@
+"""One position of a convolution, with its weights built into the logic."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from amaranth.hdl import Module, Signal, Value, signed
+from amaranth.lib import data, wiring
+from amaranth.lib.wiring import In, Out
+
+from pyrospike.boards.resources import Resources
+from pyrospike.hw.blocks.adders import Skew, WeightedSum
+from pyrospike.hw.blocks.logic import registered, shape_of
+from pyrospike.model.arrays import Ints
+
+CHAIN_CYCLES = 6  # longer chains save tree adders, but every input waits in more registers
+DSP_WEIGHT_BITS = 25
+DSP_SUM_BITS = 48
+
+
+@dataclass(frozen=True)
+class _Cascade:
+    """A row of DSPs. Several channels share it, their sums side by side in one word."""
+
+    fields: list[tuple[int, int, int]]  # channel, first bit, width
+    weights: list[int]
+    start: int
+
+    @property
+    def taps(self) -> list[int]:
+        return [tap for tap, weight in enumerate(self.weights) if weight]
+
+
+class KernelDesign:
+    """The structure of a `Kernel` for weights [channel, tap] and inputs of `bits` bits.
+
+    Wide inputs are multiplied in DSPs while the budget of `dsps` lasts. Other channels, and all
+    spikes, are summed bit by bit in LUTs. A channel's output is its sum minus `least[channel]`.
+    """
+
+    def __init__(self, weights: Ints, bits: int, is_signed: bool, dsps: int) -> None:
+        self.taps, self.bits, self.signed = weights.shape[1], bits, is_signed
+        places = 1 << np.arange(bits)
+        places[-1] *= -1 if is_signed else 1
+        bit_weights = (weights[:, :, np.newaxis] * places).reshape(len(weights), -1)
+        self.least = np.minimum(bit_weights, 0).sum(axis=1)
+        self.reach = np.abs(bit_weights).sum(axis=1)
+        self.sum_bits = shape_of(0, int(self.reach.max())).width
+        self.cascades = []
+        for cascade in self._pack(weights) if bits > 1 else []:
+            if 0 < len(cascade.taps) <= dsps:
+                dsps -= len(cascade.taps)
+                self.cascades.append(cascade)
+        in_dsps = {channel for cascade in self.cascades for channel, _, _ in cascade.fields}
+        self.sums = {
+            channel: WeightedSum(bit_weights[channel].tolist(), CHAIN_CYCLES)
+            for channel in range(len(weights))
+            if channel not in in_dsps
+        }
+        latencies = [total.latency for total in self.sums.values()]
+        self.latency = max([1, *latencies, *([self.taps + 1] if self.cascades else [])])
+
+    def _pack(self, weights: Ints) -> list[_Cascade]:
+        cascades: list[_Cascade] = []
+        for channel, row in enumerate(weights.tolist()):
+            width, least = int(self.reach[channel]).bit_length(), int(self.least[channel])
+            if cascades:
+                last = cascades[-1]
+                at = sum(bits for _, _, bits in last.fields)
+                packed = [old + (new << at) for old, new in zip(last.weights, row, strict=True)]
+                narrow = max(map(abs, packed)) < 1 << DSP_WEIGHT_BITS - 1
+                if narrow and at + width < DSP_SUM_BITS:
+                    fields = [*last.fields, (channel, at, width)]
+                    cascades[-1] = _Cascade(fields, packed, last.start - (least << at))
+                    continue
+            cascades.append(_Cascade([(channel, 0, width)], row, -least))
+        return cascades
+
+    @property
+    def cost(self) -> Resources:
+        inputs = self.taps * self.bits
+        total = sum((each.cost for each in self.sums.values()), Resources())
+        total += Resources(ff=inputs * max((each.skew for each in self.sums.values()), default=0))
+        if self.cascades:
+            waits = inputs + len(self.sums) * self.sum_bits
+            total += Resources(lut=waits, dsp=sum(len(each.taps) for each in self.cascades))
+        return total
+
+
+class Kernel(wiring.Component):
+    """Every channel's sum for one window, in every cycle, `design.latency` cycles late.
+
+    `window` is indexed by tap. `sums` is wide enough for any input. There is no state to reset.
+    """
+
+    def __init__(self, design: KernelDesign) -> None:
+        self._design = design
+        sums = data.ArrayLayout(design.sum_bits, len(design.least))
+        super().__init__({"window": In(design.taps * design.bits), "sums": Out(sums)})
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        design = self._design
+        skew = Skew(m, self.window)
+        for channel, total in design.sums.items():
+            m.d.comb += self.sums[channel].eq(total.build(m, skew.bit, design.latency))
+        if design.cascades:
+            taps = [self.window.word_select(tap, design.bits) for tap in range(design.taps)]
+            taps = [registered(m, value, tap, name="tap") for tap, value in enumerate(taps)]
+            for cascade in design.cascades:
+                packed = self._multiply(m, cascade, taps)
+                for channel, at, width in cascade.fields:
+                    m.d.comb += self.sums[channel].eq(packed[at : at + width])
+        return m
+
+    def _multiply(self, m: Module, cascade: _Cascade, taps: list[Value]) -> Value:
+        width = sum(bits for _, _, bits in cascade.fields) + 1
+        total: Value | int = cascade.start
+        for tap, weight in enumerate(cascade.weights):
+            if weight:
+                value = taps[tap].as_signed() if self._design.signed else taps[tap]
+                total = total + registered(m, value * weight, name="product")
+            if not isinstance(total, int):
+                previous, total = total, Signal(signed(width), name="cascade", reset_less=True)
+                m.d.sync += total.eq(previous)
+        return registered(m, total, self._design.latency - len(taps) - 1)

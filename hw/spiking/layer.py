@@ -1,0 +1,115 @@
+"""The stage of a spiking layer."""
+
+from dataclasses import replace
+
+from amaranth.hdl import Cat, Module
+from amaranth.lib import stream, wiring
+
+from pyrospike.hw.blocks.logic import flow, index_bits, lookup, shape_of, strobe_after
+from pyrospike.hw.blocks.loops import nest
+from pyrospike.hw.blocks.queue import Queue
+from pyrospike.hw.spiking.design import LayerDesign
+from pyrospike.hw.spiking.encoder import Repeat, TrainTable, Unroll
+from pyrospike.hw.spiking.folded import FoldedDesign, FoldedSums
+from pyrospike.hw.spiking.kernel import Kernel, KernelDesign
+from pyrospike.hw.spiking.neurons import Neurons
+from pyrospike.hw.spiking.pool import Pool
+from pyrospike.hw.spiking.rows import RowBuffer
+from pyrospike.hw.spiking.window import Window
+from pyrospike.hw.stage import Probe, Stage
+
+
+def _feed(
+    m: Module, beats: stream.Interface, name: str, part: wiring.Component
+) -> stream.Interface:
+    m.submodules[name] = part
+    wiring.connect(m, beats, part.i)
+    return part.o
+
+
+class SpikingStage(Stage):
+    """Row buffer, sums, neurons, pool and queue: `design.source` in, `design.result` out.
+
+    Only the two ends stall. The row buffer starts a beat only while the queue has room for all
+    that is under way, so no stall signal runs through the datapath. `design.row_times` gives the
+    timing. Every width holds its worst case.
+    """
+
+    def __init__(self, design: LayerDesign) -> None:
+        self._design = design
+        neurons = design.neurons
+        widest = shape_of(
+            min(int(neurons.offset.min()), -1), int((neurons.offset + neurons.reach).max())
+        )
+        whole_bytes = max(8, 1 << index_bits(widest.width))  # quick to unpack
+        probes = [
+            Probe("currents", replace(design.currents, bits=whole_bytes, signed=True)),
+            Probe("spikes", design.spikes, train=bool(design.trains)),
+            Probe("output", design.result),
+        ]
+        name = design.work.layer.name
+        super().__init__(name, design.source.payload, design.result.payload, probes)
+        if isinstance(design.sums, KernelDesign):
+            self.parts["kernel"] = Kernel(design.sums)
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        design, storage = self._design, self._design.storage
+        rows = RowBuffer(design.scan, storage)
+        queue = Queue(design.spike_pool.result.payload, *design.output_queue, storage)
+
+        beats = _feed(m, wiring.flipped(self.i), "rows", rows)
+        if isinstance(design.sums, FoldedDesign):
+            beats = _feed(m, beats, "sums", FoldedSums(design.sums, design.currents))
+        else:
+            window = Window(design.scan, design.work.layer.kernel[0], storage)
+            beats = self._unrolled_sums(m, _feed(m, beats, "window", window))
+        self._observe_currents(m, beats)
+        beats = _feed(m, beats, "current_pool", Pool(design.current_pool))
+
+        pooled = design.current_pool.result
+        if design.repeats_current:
+            waiting = Queue(pooled.payload, *design.current_queue, storage)
+            repeat = Repeat(pooled.payload, design.work.steps)
+            beats = _feed(m, _feed(m, beats, "waiting", waiting), "repeat", repeat)
+            m.d.comb += [rows.run.eq(waiting.room), repeat.run.eq(queue.room)]
+        else:
+            m.d.comb += rows.run.eq(queue.room)
+
+        if design.trains:
+            beats = _feed(m, beats, "trains", TrainTable(design.trains, pooled))
+        else:
+            stepped = replace(pooled, steps=design.work.steps)
+            beats = _feed(m, beats, "neurons", Neurons(design.neurons, stepped))
+        self.observe(m, "spikes", beats.valid, beats.p)
+        beats = _feed(m, _feed(m, beats, "spike_pool", Pool(design.spike_pool)), "queue", queue)
+        if design.trains:
+            beats = _feed(m, beats, "unroll", Unroll(design.spike_pool.result, design.result))
+        wiring.connect(m, beats, wiring.flipped(self.o))
+        self.observe(m, "output", self.o.valid & self.o.ready, self.o.p)
+        return m
+
+    def _unrolled_sums(self, m: Module, windows: stream.Interface) -> stream.Interface:
+        design, (height, width) = self._design, self._design.work.layer.kernel
+        sums = flow(design.currents.payload).create(path=("sums",))
+        for lane in range(design.currents.lanes):
+            kernel = self.instantiate(m, f"lane{lane}", "kernel")
+            taps = (windows.p[row][lane + at] for row in range(height) for at in range(width))
+            m.d.comb += [kernel.window.eq(Cat(taps)), sums.p[lane].eq(kernel.sums)]
+        m.d.comb += sums.valid.eq(strobe_after(m, windows.valid, design.sums.latency))
+        return sums
+
+    def _observe_currents(self, m: Module, sums: stream.Interface) -> None:
+        """The datapath never forms the true current, so the probe adds the offset back."""
+        layout, offsets = self.probes["currents"].layout, self._design.neurons.offset.tolist()
+        group, _ = nest(m, sums.valid, probe_group=layout.loops[2], probe_step=layout.steps)
+        offsets = [
+            lookup(offsets[channel :: layout.group], group.index, layout.bits)
+            for channel in range(layout.group)
+        ]
+        currents = (
+            (sums.p[lane][channel] + offsets[channel])[: layout.bits]
+            for lane in range(layout.lanes)
+            for channel in range(layout.group)
+        )
+        self.observe(m, "currents", sums.valid, Cat(currents))

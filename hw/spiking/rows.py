@@ -1,0 +1,210 @@
+"""The buffer at a layer's input, which reads whole rows back in the order that the layer needs."""
+
+from dataclasses import dataclass
+from math import ceil, lcm
+
+from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
+from amaranth.lib import data, stream, wiring
+from amaranth.lib.wiring import In, Out
+
+from pyrospike.boards.resources import Resources
+from pyrospike.hw.blocks.logic import flow, index_bits, lookup, registered, select, strobe_after
+from pyrospike.hw.blocks.loops import nest, started
+from pyrospike.hw.blocks.storage import Storage
+from pyrospike.hw.layout import Layout
+
+
+@dataclass(frozen=True)
+class Scan:
+    """Nested loops over a map: rows, columns, row taps, column taps, channels, repeats, steps.
+
+    A beat is `span` neighbouring columns of `group` channels. It starts at column
+    `column * stride + column tap` of row `row + row tap`. Column taps need a span of 1.
+    """
+
+    source: Layout
+    rows: int
+    columns: int
+    stride: int
+    span: int
+    group: int
+    row_taps: int = 1
+    column_taps: int = 1
+    repeats: int = 1
+
+    @property
+    def channel_groups(self) -> int:
+        return self.source.channels // self.group
+
+    @property
+    def row_beats(self) -> int:
+        taps = self.row_taps * self.column_taps * self.channel_groups
+        return self.columns * taps * self.repeats * self.source.steps
+
+    @property
+    def payload(self) -> data.ArrayLayout:
+        return data.ArrayLayout(data.ArrayLayout(self.source.element, self.group), self.span)
+
+    @property
+    def width(self) -> int:
+        return self.span * self.group * self.source.bits
+
+
+class _Banks:
+    """How a scan's rows lie in RAM: one bank for each written beat that a read may touch."""
+
+    def __init__(self, scan: Scan) -> None:
+        source = scan.source
+        live = (scan.columns - 1) * scan.stride + scan.column_taps - 1 + scan.span
+        self.live_beats = ceil(min(live, source.columns) / source.lanes)
+        self.whole_row = scan.span > 1 or scan.stride > 1
+        self.across = self.live_beats if self.whole_row else 1
+        self.channels = lcm(source.group, scan.group)
+        self.down = self.channels // source.group
+        self.slots = 1 << index_bits(scan.row_taps + 1)
+        self.column_bits = 0 if self.whole_row else index_bits(self.live_beats)
+        self.channel_bits = index_bits(source.channels // self.channels)
+        self.depth = self.slots << self.column_bits + self.channel_bits + index_bits(source.steps)
+        lanes = min(source.lanes, source.columns)
+        self.starts = [c * scan.stride for c in range(scan.columns)] if self.whole_row else None
+        self.choices = (scan.columns if self.whole_row else lanes) * self.channels // scan.group
+
+
+class RowBuffer(wiring.Component):
+    """Takes a map on `i`, and gives the beats of `scan` on `o`.
+
+    Rows and columns that the scan never reads are dropped; columns past the map's edge hold
+    anything. A beat is started in each cycle where `run` is high and its rows are complete, and
+    is at `o` `LATENCY` cycles later. A row can be read `WRITE_LATENCY` cycles after its last beat.
+    `i` stalls while every slot holds a row that is still needed.
+    """
+
+    WRITE_LATENCY = 2
+    LATENCY = 3
+
+    def __init__(self, scan: Scan, storage: Storage) -> None:
+        self._scan, self._storage, self._banks = scan, storage, _Banks(scan)
+        source = stream.Signature(scan.source.payload)
+        super().__init__({"i": In(source), "run": In(1), "o": Out(flow(scan.payload))})
+
+    @staticmethod
+    def cost(scan: Scan, storage: Storage) -> Resources:
+        banks = _Banks(scan)
+        count = banks.across * banks.down
+        loops = (*scan.source.loops, scan.rows, scan.columns, scan.row_taps, scan.column_taps)
+        counter_bits = sum(map(index_bits, (*loops, scan.channel_groups, scan.repeats)))
+        muxes = scan.width * ceil((banks.choices - 1) / 3)
+        return storage.cost(banks.depth, scan.source.width) * count + Resources(
+            lut=muxes + count + counter_bits + 20,
+            ff=scan.source.width + scan.width + count + 2 * counter_bits + 20,
+        )
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        scan, banks = self._scan, self._banks
+        memories = []
+        for number in range(banks.across * banks.down):
+            memories.append(self._storage.ram(banks.depth, scan.source.width))
+            m.submodules[f"bank{number}"] = memories[-1]
+
+        used = Signal(range(banks.slots + 1))  # rows that the writer must leave alone
+        unread = Signal.like(used)  # rows that the reader may use
+        m.d.comb += self.i.ready.eq(~used[-1])
+        written = self._write(m, [memory.write_port() for memory in memories])
+        finished = self._read(m, [memory.read_port() for memory in memories], unread)
+        released = Signal.like(used)
+        m.d.sync += [
+            released.eq(finished),
+            used.eq(used + written - released),
+            unread.eq(unread + strobe_after(m, written, 1) - finished),
+        ]
+        return m
+
+    def _write(self, m: Module, ports: list[Value]) -> Value:
+        """Returns a strobe for the last beat of each row that is kept."""
+        scan, banks = self._scan, self._banks
+        rows, columns, groups, steps = scan.source.loops
+        take = Signal()
+        m.d.comb += take.eq(self.i.valid & self.i.ready)
+        row, column, word, down, step = nest(
+            m,
+            take,
+            in_row=rows,
+            in_column=columns,
+            in_word=groups // banks.down,
+            in_bank=banks.down,
+            in_step=steps,
+        )
+        live_rows = scan.rows + scan.row_taps - 1
+        live_row = ~started(m, row, column.wraps, live_rows) if live_rows < rows else Const(1)
+        keep = take & live_row
+        if banks.live_beats < columns:
+            keep &= ~started(m, column, word.wraps, banks.live_beats)
+        written = Signal()
+        slot = Signal(index_bits(banks.slots))
+        m.d.comb += written.eq(column.wraps & live_row)
+        m.d.sync += slot.eq(slot + written)
+
+        place = Cat(step.index, word.index, column.index[: banks.column_bits], slot)
+        address, beat = registered(m, place, name="address"), registered(m, self.i.p, name="beat")
+        for number, port in enumerate(ports):
+            chosen = down.index == number % banks.down
+            if banks.whole_row:
+                chosen &= column.index == number // banks.down
+            m.d.sync += port.en.eq(keep & chosen)
+            m.d.comb += [port.addr.eq(address), port.data.eq(beat)]
+        return written
+
+    def _read(self, m: Module, ports: list[Value], unread: Value) -> Value:
+        """Returns how many rows the scan is done with, in each cycle."""
+        scan, banks, source = self._scan, self._banks, self._scan.source
+        parts = banks.channels // scan.group
+        go = Signal()
+        m.d.comb += go.eq(self.run & (unread >= scan.row_taps))
+        row, column, row_tap, column_tap, word, part, _, step = nest(
+            m,
+            go,
+            row=scan.rows,
+            column=scan.columns,
+            row_tap=scan.row_taps,
+            column_tap=scan.column_taps,
+            word=scan.channel_groups // parts,
+            part=parts,
+            repeat=scan.repeats,
+            step=source.steps,
+        )
+        finished = Signal.like(unread)
+        top = Signal(index_bits(banks.slots))
+        m.d.comb += finished.eq(Mux(column.wraps, Mux(row.last, scan.row_taps, 1), 0))
+        m.d.sync += top.eq(top + finished)
+
+        if banks.starts:
+            starts, start, column_word = banks.starts, column.index, Const(0, 0)
+        else:
+            places = range(scan.columns + scan.column_taps - 1)
+            starts = list(range(min(source.lanes, source.columns)))
+            place = Signal(index_bits(len(places)))
+            m.d.comb += place.eq(column.index + column_tap.index)
+            start = lookup([at % source.lanes for at in places], place, index_bits(len(starts)))
+            column_word = lookup([at // source.lanes for at in places], place, banks.column_bits)
+        slot = (top + row_tap.index)[: len(top)]
+        address = registered(m, Cat(step.index, word.index, column_word, slot), name="address")
+        m.d.comb += [port.addr.eq(address) for port in ports]
+
+        lane_bits = source.group * source.bits
+        stored = [
+            Cat(port.data.word_select(lane, lane_bits) for port in ports[at : at + banks.down])
+            for at in range(0, len(ports), banks.down)
+            for lane in range(source.lanes)
+        ]
+        start, part_index = registered(m, start, 2), registered(m, part.index, 2)
+        strip = []
+        for offset in range(scan.span):
+            options = [stored[at + offset] for at in starts if at + offset < len(stored)]
+            channels = Signal(len(stored[0]), name="column")
+            m.d.comb += channels.eq(select(options or stored[:1], start))
+            size = scan.group * source.bits
+            strip.append(select([channels.word_select(p, size) for p in range(parts)], part_index))
+        m.d.comb += self.o.p.eq(registered(m, Cat(strip), name="strip"))
+        m.d.comb += self.o.valid.eq(strobe_after(m, go, self.LATENCY))
+        return finished

@@ -1,0 +1,48 @@
+"""The shift-register window of an unrolled convolution."""
+
+from amaranth.hdl import Cat, Module
+from amaranth.lib import data, wiring
+from amaranth.lib.wiring import In, Out
+
+from pyrospike.boards.resources import Resources
+from pyrospike.hw.blocks.delay import Delay
+from pyrospike.hw.blocks.logic import flow, registered
+from pyrospike.hw.blocks.loops import nest, started
+from pyrospike.hw.blocks.storage import Storage
+from pyrospike.hw.spiking.rows import Scan
+
+
+class Window(wiring.Component):
+    """Stacks each strip of `scan` under the same strip of the `height` - 1 rows above it.
+
+    `o` is indexed [row][column][channel], top row first. The first `height` - 1 rows of a sample
+    give nothing. Latency is one cycle, and nothing stalls.
+    """
+
+    LATENCY = 1
+
+    def __init__(self, scan: Scan, height: int, storage: Storage) -> None:
+        self._scan, self._height, self._storage = scan, height, storage
+        window = data.ArrayLayout(scan.payload, height)
+        super().__init__({"i": In(flow(scan.payload)), "o": Out(flow(window))})
+
+    @staticmethod
+    def cost(scan: Scan, height: int, storage: Storage) -> Resources:
+        own = Resources(ff=scan.width * height)
+        if height == 1:
+            return own
+        lines = Delay.cost(scan.width * (height - 1), scan.row_beats, storage)
+        return own + lines + Resources(lut=14, ff=14)
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        scan, window = self._scan, self.i.p.as_value()
+        row, beat = nest(m, self.i.valid, row=scan.rows, beat=scan.row_beats)
+        if self._height > 1:
+            width = scan.width * (self._height - 1)
+            m.submodules.lines = lines = Delay(width, scan.row_beats, self._storage)
+            window = Cat(lines.o, window)
+            m.d.comb += [lines.shift.eq(self.i.valid), lines.i.eq(window[scan.width :])]
+        m.d.comb += self.o.p.eq(registered(m, window, name="window"))
+        m.d.sync += self.o.valid.eq(self.i.valid & started(m, row, beat.wraps, self._height - 1))
+        return m

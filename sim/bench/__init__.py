@@ -1,0 +1,1 @@
+"""The cocotb testbench. These modules run inside the simulator."""

@@ -1,0 +1,141 @@
+"""The regression of the whole core."""
+
+import random
+from typing import Any
+
+import cocotb
+import numpy as np
+from cocotb.simtime import get_sim_time
+from cocotb.triggers import ClockCycles, RisingEdge
+
+from pyrospike.hw.bus import registers
+from pyrospike.hw.bus.axi import BUS_BYTES
+from pyrospike.hw.layout import input_layout
+from pyrospike.quantize.decision import Flag
+from pyrospike.quantize.modelfile import network_hash
+from pyrospike.sim.bench.driver import Driver
+from pyrospike.sim.bench.job import CLOCK_NS
+
+EVENTS = {field.name: field.mask for field in registers.EVENT_FIELDS}
+
+
+@cocotb.test()
+async def identity(dut: Any) -> None:
+    """The Verilog belongs to the model beside it, and starts idle."""
+    core = await Driver.start(dut)
+    assert await core.read("ID") == registers.MAGIC
+    found = await core.read("HASH_HIGH") << 32 | await core.read("HASH_LOW")
+    assert found == network_hash(core.network), "the Verilog was built from another model"
+    assert await core.read("INPUT_WORDS") == input_layout(core.network.input).beats
+    for name in ("STATUS", "ERRORS", "MARGIN", "IRQ_ENABLE", "IRQ_STATUS", "RESULT", "SAMPLES"):
+        assert await core.read(name) == 0, f"{name} is not zero after reset"
+
+
+@cocotb.test()
+async def back_to_back(dut: Any) -> None:
+    core = await Driver.start(dut)
+    packets = await core.check(core.job.codes)
+    assert await core.read("SAMPLES") == len(packets)
+    assert await core.read("RESULT") == packets[-1, 0]
+
+
+@cocotb.test()
+async def gaps_and_stalls(dut: Any) -> None:
+    """The output is also held until the back-pressure reaches the input."""
+    core = await Driver.start(dut)
+    core.sink.pause = True
+    core.send(core.job.codes)
+    await ClockCycles(
+        dut.aclk, min(len(core.job.codes), 3) * core.job.design.manifest.latency_cycles
+    )
+    assert await core.read("STATUS"), "the core is not busy"
+    core.stall()
+    await core.expect(core.job.codes)
+
+
+@cocotb.test()
+async def silence_and_full_scale(dut: Any) -> None:
+    core = await Driver.start(dut)
+    form = core.network.input
+    noise = np.random.default_rng(random.getrandbits(32)).choice(form.range, form.shape)
+    await core.check(np.stack([*(np.full(form.shape, end) for end in form.range), noise]))
+
+
+@cocotb.test()
+async def reset_in_mid_sample(dut: Any) -> None:
+    core = await Driver.start(dut)
+    sample = core.job.codes[:1]
+    core.send(sample)
+    await ClockCycles(dut.aclk, random.randint(2, core.job.design.manifest.latency_cycles))
+    await core.reset()
+    await core.check(sample)
+
+    core.sink.pause = True
+    core.send(sample)
+    await core.watched(core.source.wait(), "room for input")
+    await core.write("CONTROL", 1)
+    await core.forget()
+    core.sink.assert_reset()  # the driver resets the DMA with the core
+    core.sink.pause = False
+    assert await core.read("SAMPLES") == await core.read("RESULT") == 0
+    await core.check(sample)
+
+
+@cocotb.test()
+async def bad_packets(dut: Any) -> None:
+    """Each gives one flagged result with the alarm class, and the next sample is right."""
+    core = await Driver.start(dut)
+    core.stall()
+    (whole,) = core.packets(core.job.codes[:1])
+    words = len(whole) // BUS_BYTES
+    cases = [(whole[:-1], Flag.SHORT_PACKET)]
+    cases += [(whole + bytes(BUS_BYTES * random.choice([1, 9])), Flag.LONG_PACKET)]
+    if words > 1:
+        cases += [(whole[: BUS_BYTES * random.randrange(1, words)], Flag.SHORT_PACKET)]
+    for packet, _ in cases:
+        core.source.send_nowait(packet)
+    framing = Flag.SHORT_PACKET | Flag.LONG_PACKET
+    headers = (await core.receive(len(cases)))[:, 0].tolist()
+    for header, (_, flag) in zip(headers, cases, strict=True):
+        assert registers.FLAGS.of(header) & framing == flag
+        assert registers.LABEL.of(header) == core.network.alarm
+        assert registers.ALARM.of(header) and not registers.VALID.of(header)
+    assert await core.read("ERRORS") & framing == framing
+    assert await core.read("IRQ_STATUS") == sum(EVENTS.values())
+    await core.write("ERRORS", Flag.SHORT_PACKET)
+    assert await core.read("ERRORS") & framing == Flag.LONG_PACKET
+    core.watcher.forget()
+    await core.check(core.job.codes[:1])
+
+
+@cocotb.test()
+async def margin_latency_and_interrupt(dut: Any) -> None:
+    """A tie decides for the alarm, and one less does not."""
+    core = await Driver.start(dut)
+    results, _ = core.job.expected(core.job.codes)
+    at = int(np.argmin(results.flags))
+    sample, scores, alarm = core.job.codes[at : at + 1], results.scores[at], core.network.alarm
+    tie = int(np.delete(scores, alarm).max() - scores[alarm])
+    await core.write("IRQ_ENABLE", EVENTS["alarm"])
+    for margin in (tie, tie - 1):
+        await core.write("MARGIN", margin)
+        timing = cocotb.start_soon(_latency(dut))
+        header = int((await core.check(sample, margin))[0, 0])
+        assert await core.read("LATENCY") == await timing
+        assert dut.irq.value == registers.ALARM.of(header)
+        assert await core.read("IRQ_STATUS") & EVENTS["result"]
+        await core.write("IRQ_STATUS", sum(EVENTS.values()))
+        assert await core.read("IRQ_STATUS") == 0 and dut.irq.value == 0
+
+
+async def _latency(dut: Any) -> int:
+    times = []
+    for ends in (
+        (dut.s_axis_tvalid, dut.s_axis_tready),
+        (dut.m_axis_tvalid, dut.m_axis_tready, dut.m_axis_tlast),
+    ):
+        await RisingEdge(dut.aclk)
+        while not all(wire.value for wire in ends):
+            await RisingEdge(dut.aclk)
+        times.append(get_sim_time("ns"))
+    return round((times[1] - times[0]) / CLOCK_NS)

@@ -1,0 +1,114 @@
+"""Drives the core's AXI ports with cocotbext-axi."""
+
+import logging
+from typing import Any, Self
+
+import numpy as np
+from cocotb.clock import Clock
+from cocotb.triggers import ClockCycles, RisingEdge, SimTimeoutError, with_timeout
+from cocotbext.axi import AxiLiteBus, AxiLiteMaster, AxiStreamBus, AxiStreamSink, AxiStreamSource
+from numpy.typing import NDArray
+
+from pyrospike.hw.bus.registers import REGISTERS
+from pyrospike.hw.core import stage_instance
+from pyrospike.hw.layout import BUS_BITS, input_words
+from pyrospike.model.arrays import Ints
+from pyrospike.sim.bench.job import CLOCK_NS, Job, Watcher, assert_equal, pauses
+from pyrospike.sim.bulk import watchdog_cycles
+from pyrospike.sim.compare import decode_results, expected_headers, packet_traces
+
+STALL_SLOWDOWN = 8  # the most that `stall` may stretch a sample by
+
+
+class Driver:
+    def __init__(self, dut: Any) -> None:
+        self.dut, self.job = dut, Job.load()
+        self.network = self.job.design.network
+        self.sequence = 0
+        logging.getLogger(f"cocotb.{dut._name}").setLevel(logging.WARNING)
+        clocking = {"clock": dut.aclk, "reset": dut.aresetn, "reset_active_level": False}
+        self.source = AxiStreamSource(AxiStreamBus.from_prefix(dut, "s_axis"), **clocking)
+        self.sink = AxiStreamSink(AxiStreamBus.from_prefix(dut, "m_axis"), **clocking)
+        self.registers = AxiLiteMaster(AxiLiteBus.from_prefix(dut, "s_axi"), **clocking)
+        stages = self.job.design.manifest.probes.items()
+        self.watcher = Watcher(
+            dut.aclk, {name: (dut.core[stage_instance(name)], p) for name, p in stages if p}
+        )
+
+    @classmethod
+    async def start(cls, dut: Any) -> Self:
+        dut.aresetn.value = 0
+        Clock(dut.aclk, CLOCK_NS, "ns").start(start_high=False)
+        await ClockCycles(dut.aclk, 2)
+        driver = cls(dut)
+        await driver.reset()
+        return driver
+
+    async def reset(self) -> None:
+        """For a single cycle, the shortest that the core accepts."""
+        self.dut.aresetn.value = 0
+        await RisingEdge(self.dut.aclk)
+        self.dut.aresetn.value = 1
+        await self.forget()
+
+    async def forget(self) -> None:
+        await ClockCycles(self.dut.aclk, 3)
+        for part in (self.source, self.sink):
+            part.clear()
+        self.watcher.forget()
+        self.sequence = 0
+
+    def stall(self) -> None:
+        """Random gaps in the input and on the register bus, and stalls of the output."""
+        latency = self.job.design.manifest.latency_cycles
+        self.source.set_pause_generator(pauses(min(latency, 100)))
+        self.sink.set_pause_generator(pauses(min(latency, 100)))
+        write, read = self.registers.write_if, self.registers.read_if
+        for channel in (write.aw_channel, write.w_channel, write.b_channel, read.r_channel):
+            channel.set_pause_generator(pauses(8))
+
+    async def watched(self, action: Any, what: str) -> Any:
+        cycles = STALL_SLOWDOWN * watchdog_cycles(self.job.design)
+        try:
+            return await with_timeout(action, cycles * CLOCK_NS, "ns")
+        except SimTimeoutError:
+            raise AssertionError(f"watchdog: no {what} within {cycles} cycles") from None
+
+    async def read(self, name: str) -> int:
+        return int(await self.watched(self.registers.read_dword(REGISTERS[name].offset), "read"))
+
+    async def write(self, name: str, value: int) -> None:
+        word = value % (1 << BUS_BITS)
+        await self.watched(self.registers.write_dword(REGISTERS[name].offset, word), "write")
+
+    def packets(self, codes: Ints) -> list[bytes]:
+        return [words.tobytes() for words in input_words(self.network.input, codes)]
+
+    async def receive(self, count: int) -> NDArray[np.uint32]:
+        packets = []
+        for _ in range(count):
+            frame = await self.watched(self.sink.recv(), "result")
+            packets.append(np.frombuffer(bytes(frame), "<u4"))
+            assert len(packets[-1]) == 1 + self.network.classes, "a result has the wrong length"
+        self.sequence += count
+        return np.stack(packets)
+
+    def send(self, codes: Ints) -> None:
+        for packet in self.packets(codes):
+            self.source.send_nowait(packet)
+
+    async def check(self, codes: Ints, margin: int = 0) -> NDArray[np.uint32]:
+        self.send(codes)
+        return await self.expect(codes, margin)
+
+    async def expect(self, codes: Ints, margin: int = 0) -> NDArray[np.uint32]:
+        """Every probe and result must be right, with nothing left over."""
+        results, traces = self.job.expected(codes, margin)
+        headers = expected_headers(results, self.network.alarm, self.sequence)
+        packets = await self.receive(len(codes))
+        assert not await self.read("STATUS"), "the core is still busy"
+        got = packet_traces(packets[:, 0], decode_results(packets).scores)
+        expected = traces | packet_traces(headers, results.scores)
+        assert_equal(expected, self.watcher.take(len(codes)) | got)
+        assert self.sink.empty() and self.sink.idle(), "the core sent more than its results"
+        return packets

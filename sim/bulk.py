@@ -1,0 +1,98 @@
+"""Whole data sets through the Verilog, without cocotb's cost for each cycle."""
+
+import subprocess
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from pyrospike.hw.core import stage_instance
+from pyrospike.hw.emit import top_module
+from pyrospike.hw.layout import input_words
+from pyrospike.hw.manifest import Design
+from pyrospike.model.arrays import Ints, Traces
+from pyrospike.quantize.decision import Results
+from pyrospike.sim.compare import (
+    Mismatch,
+    decode_probe,
+    decode_results,
+    expected_headers,
+    first_mismatches,
+    packet_traces,
+)
+from pyrospike.sim.verilator import HARNESS, verilate
+
+
+class BrokenCore(Exception):
+    """The Verilog hung, or gave packets or probes of the wrong size: it is not this model's."""
+
+
+@dataclass(frozen=True)
+class Run:
+    results: Results
+    traces: Traces  # the probes, then the result packets
+    latency_cycles: int  # of the first sample
+
+    def mismatches(self, results: Results, traces: Traces, alarm: int) -> list[Mismatch]:
+        packets = packet_traces(expected_headers(results, alarm), results.scores)
+        return first_mismatches(traces | packets, self.traces)
+
+
+def watchdog_cycles(design: Design) -> int:
+    """How long a result may take, without stalls, before the core counts as hung."""
+    return 2 * design.manifest.latency_cycles + 1000
+
+
+class BulkSimulator:
+    """Each `run` is a process of its own, so threads may share a simulator."""
+
+    def __init__(self, design: Design) -> None:
+        self._design = design
+        model = verilate(design.verilog(), top_module(design.manifest.prefix))
+        self._top = model.top
+        self._program = model.program({"bulk.cpp": (HARNESS / "bulk.cpp").read_bytes()})
+
+    def run(self, codes: Ints, *, probed: bool = True) -> Run:
+        """Sends the samples without a gap, after a reset."""
+        network, stages = self._design.network, self._design.manifest.probes
+        probes = [(stage, probe) for stage in stages if probed for probe in stages[stage]]
+        words = input_words(network.input, codes)
+        command = [str(self._program), str(words.shape[1]), str(watchdog_cycles(self._design))]
+        for stage, probe in probes:
+            scope = f"{self._top}.core.{stage_instance(stage)}"
+            command += [scope, probe.valid_wire, probe.data_wire]
+        done = subprocess.run(command, input=words.tobytes(), capture_output=True)
+        if done.returncode:
+            raise BrokenCore(done.stderr.decode(errors="replace").strip() or "the simulator died")
+        latency, beats, *records = _records(done.stdout)
+
+        data, last = beats.view("<u4").reshape(-1, 2).T
+        size = 1 + network.classes
+        if not np.array_equal(last, np.arange(len(codes) * size) % size == size - 1):
+            raise BrokenCore(
+                f"expected {len(codes)} result packets of {size} words, but got {len(data)} words "
+                f"and {last.sum()} TLASTs before the watchdog ran out"
+            )
+        traces: Traces = {}
+        for (stage, probe), record in zip(probes, records, strict=True):
+            count, stride = len(codes) * probe.layout.beats, _storage_bytes(probe.layout.width)
+            if len(record) != count * stride:
+                raise BrokenCore(f"{stage}.{probe.name} did not give the planned {count} beats")
+            traces[f"{stage}.{probe.name}"] = decode_probe(probe, record.reshape(count, stride))
+        packets = data.reshape(-1, size)
+        results = decode_results(packets)
+        traces |= packet_traces(packets[:, 0].astype(np.int64), results.scores)
+        return Run(results, traces, int(latency.view("<u8")[0]))
+
+
+def _records(output: bytes) -> Iterator[np.typing.NDArray[np.uint8]]:
+    at = 0
+    while at < len(output):
+        size = int.from_bytes(output[at : at + 8], "little")
+        yield np.frombuffer(output, np.uint8, size, at + 8)
+        at += 8 + size
+
+
+def _storage_bytes(bits: int) -> int:
+    """The size of Verilator's type for a wire."""
+    return next((size for size in (1, 2, 4, 8) if bits <= 8 * size), -(-bits // 32) * 4)

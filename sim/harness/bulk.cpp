@@ -1,0 +1,84 @@
+// Streams packets through the core without pauses, and records its results and probes.
+//
+// Arguments: words a packet, cycles of silence that count as a hang, then for each probe its
+// scope, valid wire and data wire. Standard input holds the packets. Standard output gets the
+// first packet's latency, then the result beats and each probe's beats, each after its size.
+#include <cstdint>
+#include <cstdio>
+#include <cstdlib>
+#include <vector>
+
+#include "Vtop.h"
+#include "verilated.h"
+#include "verilated_syms.h"
+
+namespace {
+
+struct Probe {
+    const uint8_t *valid, *data;
+    size_t size;
+    std::vector<uint8_t> beats;
+};
+
+const VerilatedVar &find(VerilatedContext &context, const char *scope_name, const char *wire) {
+    const VerilatedScope *scope = context.scopeFind(scope_name);
+    const VerilatedVar *found = scope ? scope->varFind(wire) : nullptr;
+    if (!found) {
+        std::fprintf(stderr, "the Verilog has no wire %s.%s\n", scope_name, wire);
+        std::exit(1);
+    }
+    return *found;
+}
+
+template <typename T> void put(const std::vector<T> &items) {
+    const uint64_t bytes = items.size() * sizeof(T);
+    std::fwrite(&bytes, sizeof bytes, 1, stdout);
+    std::fwrite(items.data(), 1, bytes, stdout);
+}
+
+} // namespace
+
+int main(int argc, char **argv) {
+    const size_t packet_words = std::strtoull(argv[1], nullptr, 10);
+    const uint64_t patience = std::strtoull(argv[2], nullptr, 10);
+    VerilatedContext context;
+    Vtop top(&context, "");
+    std::vector<Probe> probes;
+    for (int at = 3; at + 2 < argc; at += 3) {
+        const VerilatedVar &data = find(context, argv[at], argv[at + 2]);
+        probes.push_back({static_cast<uint8_t *>(find(context, argv[at], argv[at + 1]).datap()),
+                          static_cast<uint8_t *>(data.datap()), data.entSize(), {}});
+    }
+    std::vector<uint32_t> words, results;
+    for (uint32_t word; std::fread(&word, sizeof word, 1, stdin);) words.push_back(word);
+
+    const auto fall = [&] { top.aclk = 0, top.eval(); };
+    const auto rise = [&] { top.aclk = 1, top.eval(); };
+    for (int cycle = 0; cycle < 4; ++cycle) top.aresetn = cycle >= 2, fall(), rise();
+    top.m_axis_tready = 1;
+    top.s_axis_tkeep = 0xf;
+
+    size_t sent = 0, answered = 0;
+    uint64_t first_beat = 0, latency = 0;
+    for (uint64_t cycle = 0, deadline = patience;
+         answered < words.size() / packet_words && cycle < deadline; ++cycle) {
+        top.s_axis_tvalid = sent < words.size();
+        top.s_axis_tdata = top.s_axis_tvalid ? words[sent] : 0;
+        top.s_axis_tlast = sent % packet_words == packet_words - 1;
+        fall();
+        if (top.s_axis_tvalid && top.s_axis_tready && sent++ == 0) first_beat = cycle;
+        if (top.m_axis_tvalid) {
+            results.insert(results.end(), {top.m_axis_tdata, top.m_axis_tlast});
+            if (top.m_axis_tlast) {
+                if (answered++ == 0) latency = cycle - first_beat;
+                deadline = cycle + patience;
+            }
+        }
+        for (Probe &probe : probes)
+            if (*probe.valid) probe.beats.insert(probe.beats.end(), probe.data, probe.data + probe.size);
+        rise();
+    }
+    put(std::vector<uint64_t>{latency});
+    put(results);
+    for (const Probe &probe : probes) put(probe.beats);
+}

@@ -1,0 +1,80 @@
+"""Running the cocotb benches on a design's Verilog."""
+
+import contextlib
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from xml.etree import ElementTree
+
+import cocotb_tools.config
+from cocotb_tools.runner import get_runner
+
+from pyrospike.hw.emit import core_module, top_module
+from pyrospike.model.errors import ToolError
+from pyrospike.model.files import write_whole
+from pyrospike.sim.bench.job import JOB_VARIABLE, Job
+from pyrospike.sim.verilator import verilate
+
+JUNIT = "junit.xml"
+LOG = "cocotb.log"
+WAVEFORM = "waveform.vcd"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    test: str
+    failure: str | None
+
+
+def run_regression(
+    job: Job,
+    output: Path,
+    *,
+    stage: str | None = None,
+    only: str | None = None,
+    waves: bool = False,
+    seed: int = 0,
+) -> list[Outcome]:
+    """Tests the whole core, or one `stage`. Leaves JUnit XML, the log and any waveform in `output`.
+
+    `only` is a pattern for the names of the tests to run.
+    """
+    prefix = job.design.manifest.prefix
+    top = f"{core_module(prefix)}_{stage}" if stage else top_module(prefix)
+    main = cocotb_tools.config.share_dir / "lib/verilator/verilator.cpp"
+    libraries = cocotb_tools.config.libs_dir
+    program = verilate(job.design.verilog(), top, *["--trace"] * waves).program(
+        {"cocotb.cpp": main.read_bytes()},
+        libraries=f'"-Wl,-rpath,{libraries}" "-L{libraries}" -lcocotbvpi_verilator',
+    )
+    with TemporaryDirectory(prefix="pyrospike-") as folder:
+        scratch = Path(folder)
+        job.save(scratch / "job.npz")
+        with contextlib.suppress(SystemExit):  # how the runner reports a failed test
+            get_runner("verilator").test(
+                test_module=f"pyrospike.sim.bench.{'stage' if stage else 'core'}",
+                hdl_toplevel=top,
+                hdl_toplevel_lang="verilog",
+                build_dir=program.parent,
+                test_dir=scratch,
+                results_xml=str(scratch / JUNIT),
+                log_file=scratch / LOG,
+                extra_env={JOB_VARIABLE: str(scratch / "job.npz")},
+                test_args=["--trace-file", WAVEFORM],
+                test_filter=only,
+                seed=seed,
+                waves=waves,
+            )
+        write_whole(output / LOG, (scratch / LOG).read_bytes())
+        if not (scratch / JUNIT).exists():
+            raise ToolError(f"cocotb gave no results. {output / LOG} says why.")
+        write_whole(output / JUNIT, (scratch / JUNIT).read_bytes())
+        if waves:
+            shutil.move(scratch / WAVEFORM, output / WAVEFORM)
+    outcomes = []
+    for case in ElementTree.parse(output / JUNIT).iter("testcase"):
+        faults = [*case.iter("failure"), *case.iter("error")]
+        failure = faults[0].get("message") or "failed" if faults else None
+        outcomes.append(Outcome(case.attrib["name"], failure))
+    return outcomes

@@ -1,0 +1,62 @@
+"""The Mel front end: librosa's defaults, with nothing that depends on the clip's maximum."""
+
+from functools import cache
+
+import numpy as np
+import scipy.fft
+from numpy.lib.stride_tricks import sliding_window_view
+
+from pyrospike.model.arrays import Floats
+from pyrospike.model.audio.spec import MelFrontEnd
+
+_FRAMES_AT_ONCE = 256  # keeps the spectra in the cache
+
+
+@cache
+def hann_window(frontend: MelFrontEnd) -> Floats:
+    """The periodic Hann window."""
+    return np.hanning(frontend.window + 1)[:-1].astype(np.float32)
+
+
+@cache
+def mel_filters(frontend: MelFrontEnd) -> Floats:
+    """Slaney's triangles of equal area, [band, FFT bin]."""
+    import librosa
+
+    return librosa.filters.mel(sr=frontend.rate, n_fft=frontend.window, n_mels=frontend.bands)
+
+
+def mel_power(frontend: MelFrontEnd, sound: Floats) -> Floats:
+    """Power [frame, band]. Frame i is centred on sample i * hop, with zeros beyond the ends."""
+    padded = np.pad(sound.astype(np.float32, copy=False), frontend.window // 2)
+    frames = sliding_window_view(padded, frontend.window)[:: frontend.hop]
+    power = np.empty((len(frames), frontend.bands), np.float32)
+    for at in range(0, len(frames), _FRAMES_AT_ONCE):
+        part = slice(at, at + _FRAMES_AT_ONCE)
+        spectrum = scipy.fft.rfft(frames[part] * hann_window(frontend))
+        power[part] = (spectrum.real**2 + spectrum.imag**2) @ mel_filters(frontend).T
+    return power
+
+
+def decibels(frontend: MelFrontEnd, power: Floats) -> Floats:
+    result: Floats = 10 * np.log10(np.maximum(power, 10 ** (frontend.floor_db / 10)))
+    return result
+
+
+def log_mel(frontend: MelFrontEnd, sound: Floats) -> Floats:
+    """Decibels [frame, band]: the network's input, for one clip."""
+    return decibels(frontend, mel_power(frontend, sound))
+
+
+def full_scale_db(frontend: MelFrontEnd) -> float:
+    """The most that a band shows for a sine wave at full scale."""
+    # Such a wave puts 3/32 window**2 into the bins around its frequency.
+    return float(10 * np.log10(3 / 32 * frontend.window**2 * mel_filters(frontend).max()))
+
+
+@cache
+def band_shares(frontend: MelFrontEnd) -> Floats:
+    """Weights that turn a frame's band powers into the mean square of its samples."""
+    per_bin = 2 / (frontend.window * float(np.square(hann_window(frontend)).sum()))
+    shares: Floats = per_bin / mel_filters(frontend).max(axis=1)
+    return shares

@@ -1,0 +1,119 @@
+"""Running a stack of spiking layers, whether its weights are floats or integers.
+
+Tensors are [sample, channel, row, column], after a leading step where they vary in time.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from pyrospike.model.csnn.lif import Neurons
+from pyrospike.model.csnn.spec import CsnnSpec
+
+
+@dataclass(frozen=True)
+class Layer:
+    """Convolution, neurons and max-pooling. A linear layer's kernel covers its whole input."""
+
+    name: str
+    weight: Tensor  # [output channel, input channel, kernel row, kernel column]
+    bias: Tensor
+    neurons: Neurons
+    pool: int
+    pool_currents: bool
+
+    def convolve(self, x: Tensor) -> Tensor:
+        """Currents for inputs with any leading dimensions."""
+        flat = x.flatten(0, -4)
+        if flat.shape[2:] == self.weight.shape[2:]:
+            currents = functional.linear(_by_position(flat), _by_position(self.weight), self.bias)
+            currents = currents[:, :, None, None]
+        else:
+            currents = functional.conv2d(flat, self.weight, self.bias)
+            currents = currents.contiguous(memory_format=torch.channels_last)
+        return currents.unflatten(0, x.shape[:-3])
+
+    def pooled(self, x: Tensor) -> Tensor:
+        if self.pool == 1:
+            return x
+        if x.requires_grad:
+            return functional.max_pool2d(x.flatten(0, -4), self.pool).unflatten(0, x.shape[:-3])
+        # Several times faster, as it records no positions for a backward pass.
+        rows = torch.maximum(x[..., 0::2, :], x[..., 1::2, :])
+        return torch.maximum(rows[..., 0::2], rows[..., 1::2])
+
+    def trace(self, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Currents, spikes and output."""
+        currents = self.convolve(x)
+        if self.pool_currents:
+            spikes = self.neurons(self.pooled(currents))
+            return currents, spikes, spikes
+        spikes = self.neurons(currents)
+        return currents, spikes, self.pooled(spikes)
+
+    def infer(self, x: Tensor) -> Tensor:
+        """The output alone, without gradients. Pooling step by step keeps it in the cache."""
+        currents = self.convolve(x)
+        if self.pool_currents or self.pool == 1:
+            return self.neurons(self.pooled(currents))
+        outputs = [self.pooled(fired) for _, fired in self.neurons.run(currents)]
+        return torch.cat(outputs).unflatten(0, (len(outputs), -1))
+
+
+def _by_position(x: Tensor) -> Tensor:
+    return x.permute(0, 2, 3, 1).flatten(1)
+
+
+def live_part(layers: Sequence[Layer], x: Tensor) -> Tensor:
+    """The top left of the input: pooling discards whatever comes from the rest."""
+    rows = columns = 1
+    for layer in reversed(layers):
+        rows = rows * layer.pool + layer.weight.shape[2] - 1
+        columns = columns * layer.pool + layer.weight.shape[3] - 1
+    return x[..., :rows, :columns]
+
+
+def spiking_rates(layers: Sequence[Layer], x: Tensor) -> list[Tensor]:
+    """Every layer's output in spikes a step, with gradients through time.
+
+    Where `layers` stop short of a linear layer, `x` must be cut to its live part already.
+    """
+    rates = []
+    x = (live_part(layers, x) if layers[-1].pool == 1 else x)[None]
+    for layer in layers:
+        x = layer.trace(x)[2] if torch.is_grad_enabled() else layer.infer(x)
+        rates.append(x.mean(0))
+    return rates
+
+
+@torch.no_grad()
+def measured_rates(layers: Sequence[Layer], x: Tensor) -> list[Tensor]:
+    """The same without gradients. On a CPU, one clip at a time stays in the cache."""
+    parts = [spiking_rates(layers, part) for part in x.split(1 if x.is_cpu else 64)]
+    return [torch.cat(rates) for rates in zip(*parts, strict=True)]
+
+
+def steady_rate(spec: CsnnSpec, drive: Tensor) -> Tensor:
+    """About the rate at which a constant current of `drive` thresholds fires, before clipping."""
+    return drive - (1 - spec.beta)
+
+
+def rates_with_twin_gradient(layers: Sequence[Layer], x: Tensor) -> list[Tensor]:
+    """The true rates, with the gradient of one non-spiking pass over them.
+
+    That is one backward step instead of one for each time step.
+    """
+    rates = []
+    measured = measured_rates(layers, x)
+    x = live_part(layers, x)
+    for layer, true_rate in zip(layers, measured, strict=True):
+        drive = layer.pooled(layer.convolve(x)) / layer.neurons.threshold
+        estimate = steady_rate(layer.neurons.spec, drive)
+        if layer is not layers[-1]:  # a saturated wrong answer must still learn
+            estimate = functional.hardtanh(estimate, 0, 1)
+        x = true_rate + (estimate - estimate.detach())
+        rates.append(x)
+    return rates

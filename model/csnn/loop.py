@@ -1,0 +1,99 @@
+"""The epochs of training: schedule, early stopping and resuming."""
+
+import copy
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch import nn
+from tqdm import tqdm
+
+from pyrospike.model.arrays import Floats, Ints
+from pyrospike.model.csnn.checkpoint import (
+    Progress,
+    load_checkpoint,
+    restore_optimizer,
+    save_checkpoint,
+)
+from pyrospike.model.csnn.network import Csnn, as_batch
+from pyrospike.model.csnn.options import Schedule
+from pyrospike.model.csnn.stages import SpikingStage, Stage, TwinStage, count_loss, ramp
+from pyrospike.model.csnn.twin import Twin
+from pyrospike.model.samples import Samples
+
+Epoch = Callable[[Generator], tuple[Floats, Ints]]  # gives an epoch's clips and their labels
+
+
+def fit(
+    network: Csnn,
+    draw: Epoch,
+    validation: Samples,
+    schedule: Schedule,
+    *,
+    seed: int,
+    checkpoint: Path,
+    run: str,
+    resume: bool,
+) -> int:
+    """Train `network` in place, and give the epoch whose weights it ends with."""
+    twin, best = Twin(network), copy.deepcopy(network)
+    modules = nn.ModuleDict({"network": network, "twin": twin, "best": best})
+    progress, state = load_checkpoint(checkpoint, run, modules) if resume else (Progress(run), {})
+    phases: list[tuple[range, Callable[[], Stage]]] = [
+        (range(schedule.twin_epochs), lambda: TwinStage(network, twin, schedule)),
+        (range(schedule.twin_epochs, schedule.epochs), lambda: SpikingStage(network, schedule)),
+    ]
+    for epochs, make_stage in phases:
+        if progress.epoch >= epochs.stop:
+            continue
+        stage = make_stage()
+        if progress.epoch > epochs.start:
+            restore_optimizer(stage.optimizer, progress, state)
+        title = "twin" if isinstance(stage, TwinStage) else "spiking"
+        done = progress.epoch - epochs.start
+        with tqdm(desc=title, total=len(epochs), initial=done, unit="epoch", disable=None) as bar:
+            while progress.epoch < epochs.stop and not _stalled(progress, schedule):
+                x, y = draw(np.random.default_rng([seed, progress.epoch]))
+                loss = _run_epoch(stage, x, y, schedule, epochs.index(progress.epoch), len(epochs))
+                progress.epoch += 1
+                if isinstance(stage, TwinStage):
+                    twin.export()
+                elif schedule.patience:
+                    _keep_if_best(network, best, validation, progress)
+                save_checkpoint(checkpoint, progress, modules, stage.optimizer)
+                bar.set_postfix(loss=f"{loss:.3f}", refresh=False)
+                bar.update()
+    if progress.best_epoch:
+        network.load_state_dict(best.state_dict())
+    network.eval()
+    return progress.best_epoch or progress.epoch
+
+
+def _run_epoch(
+    stage: Stage, x: Floats, y: Ints, schedule: Schedule, epoch: int, epochs: int
+) -> float:
+    network = stage.network
+    network.train(schedule.paper)  # otherwise the input's statistics were measured beforehand
+    losses = []
+    for at in range(0, len(x), schedule.batch):
+        part = slice(at, at + schedule.batch)
+        share = 1 if schedule.paper else ramp((epoch + at / len(x)) / epochs)
+        labels = torch.tensor(y[part], device=network.device)
+        losses.append(stage.learn(as_batch(x[part], network.device), labels, share))
+    return float(np.mean(losses))
+
+
+def _keep_if_best(network: Csnn, best: Csnn, validation: Samples, progress: Progress) -> None:
+    rates = torch.tensor(network.rates(validation.x))
+    loss = count_loss(rates, torch.tensor(validation.y), network.spec.steps).item()
+    if progress.best_loss is None or loss < progress.best_loss:
+        progress.best_loss, progress.best_epoch = loss, progress.epoch
+        best.load_state_dict(network.state_dict())
+
+
+def _stalled(progress: Progress, schedule: Schedule) -> bool:
+    if not (schedule.patience and progress.best_epoch):
+        return False
+    return progress.epoch - progress.best_epoch >= schedule.patience

@@ -1,0 +1,104 @@
+"""The two ways in which a CSNN learns: through its twin, and by its own spikes."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from pyrospike.model.csnn.layers import rates_with_twin_gradient, spiking_rates
+from pyrospike.model.csnn.network import Csnn
+from pyrospike.model.csnn.options import Schedule
+from pyrospike.model.csnn.twin import Twin
+
+_TWIN_WEIGHT_DECAY = 0.05
+# Spiking updates, in units of the learning rate: a weight's is relative to its layer's RMS.
+_WEIGHT_STEP, _BIAS_STEP = 1.7, 0.5
+
+
+def count_loss(rates: Tensor, labels: Tensor, steps: int) -> Tensor:
+    """snnTorch's `mse_count_loss`: the right class should always fire, and the others never."""
+    return steps * (rates - functional.one_hot(labels, rates.shape[1])).square().mean()
+
+
+def ramp(progress: float) -> float:
+    """The learning rate's share of its peak. The long way down averages the weights."""
+    return min(1, (progress + 0.002) / 0.03, (1 - progress) / 0.7)
+
+
+def set_learning_rate(optimizer: torch.optim.Optimizer, share: float) -> None:
+    for group in optimizer.param_groups:
+        group["lr"] = group.setdefault("peak", group["lr"]) * share
+
+
+class Stage(ABC):
+    network: Csnn
+    optimizer: torch.optim.Optimizer
+
+    @abstractmethod
+    def gradients(self, x: Tensor, labels: Tensor) -> float:
+        """Leave the gradients of a normalised batch's loss in the parameters; give the loss."""
+
+    def learn(self, x: Tensor, labels: Tensor, rate_share: float) -> float:
+        set_learning_rate(self.optimizer, rate_share)
+        self.optimizer.zero_grad()
+        loss = self.gradients(self.network.norm(x), labels)
+        self.optimizer.step()
+        return loss
+
+
+class TwinStage(Stage):
+    def __init__(self, network: Csnn, twin: Twin, schedule: Schedule) -> None:
+        self.network, self.twin = network, twin
+        kernels = [each for each in twin.parameters() if each.ndim > 1]
+        others = [each for each in twin.parameters() if each.ndim == 1]
+        self.optimizer = torch.optim.AdamW(
+            [{"params": kernels}, {"params": others, "weight_decay": 0}],
+            schedule.learning_rate,
+            weight_decay=_TWIN_WEIGHT_DECAY,
+        )
+
+    def gradients(self, x: Tensor, labels: Tensor) -> float:
+        rates = self.twin(x)
+        # Clipped in value only, so that a saturated wrong answer still learns.
+        rates = rates + (rates.clamp(0, 1) - rates).detach()
+        loss = count_loss(rates, labels, self.network.spec.steps)
+        torch.autograd.backward(loss)
+        return loss.item()
+
+
+class SpikingStage(Stage):
+    def __init__(self, network: Csnn, schedule: Schedule) -> None:
+        self.network, self.schedule = network, schedule
+        rate = schedule.learning_rate
+        groups = []
+        for layer in network.layers():
+            size = layer.weight.detach().square().mean().sqrt().item()
+            scales = (1, 1) if schedule.paper else (_WEIGHT_STEP * size, _BIAS_STEP)
+            groups += [{"params": [layer.weight], "lr": rate * scales[0]}]
+            groups += [{"params": [layer.bias], "lr": rate * scales[1]}]
+        self.optimizer = torch.optim.Adam(groups)
+
+    def gradients(self, x: Tensor, labels: Tensor) -> float:
+        surrogate = self.schedule.surrogate
+        layers = self.network.layers(surrogate or "fast-sigmoid")
+        rates_of = spiking_rates if surrogate else rates_with_twin_gradient
+        total = 0.0
+        for part, truth in micro_batches(x, labels, 1 if surrogate else 8):
+            rates = rates_of(layers, part)[-1].flatten(1)
+            loss = count_loss(rates, truth, self.network.spec.steps) * len(part) / len(x)
+            torch.autograd.backward(loss)
+            total += loss.item()
+        if not self.schedule.paper:
+            # As in the twin, when in the clip a crackle comes must not matter.
+            gradient = next(layer for layer in layers if layer.pool == 1).weight.grad
+            assert gradient is not None
+            gradient.copy_(gradient.mean(2, keepdim=True))
+        return total
+
+
+def micro_batches(x: Tensor, y: Tensor, cpu_size: int) -> Iterable[tuple[Tensor, Tensor]]:
+    """A CPU is faster on pieces that fit its cache."""
+    size = cpu_size if x.is_cpu else 64
+    return zip(x.split(size), y.split(size), strict=True)

@@ -10,9 +10,16 @@ from amaranth.lib import data
 from numpy.typing import NDArray
 
 from pyrospike.model.arrays import Ints
-from pyrospike.quantize.network import InputFormat
+from pyrospike.quantize.inputs import WORD_BITS, InputFormat
 
-BUS_BITS = 32
+BUS_BITS = WORD_BITS
+
+
+def bit_values(bits: int, is_signed: bool) -> Ints:
+    """What each bit of a number is worth, lowest first."""
+    values = 1 << np.arange(bits)
+    values[-1] *= -1 if is_signed else 1
+    return values
 
 
 @dataclass(frozen=True)
@@ -79,13 +86,15 @@ class Layout:
         return maps[:, :, : self.columns, :, : self.channels]
 
 
+def input_layout(form: InputFormat) -> Layout:
+    """A sample on the bus. A beat is the low bits of a word, its first code in the lowest."""
+    return Layout(*form.shape, form.steps, *form.word, form.bits, form.signed)
+
+
 def input_words(form: InputFormat, codes: Ints) -> NDArray[np.uint32]:
-    """Packets [sample, word] for codes [sample, row, column, channel]."""
-    rows = codes.astype(form.dtype).reshape(len(codes), form.shape[0], -1)
-    padded = np.pad(rows, ((0, 0), (0, 0), (0, -rows.shape[2] % (BUS_BITS // form.bits))))
-    return padded.reshape(len(codes), -1).view("<u4")
-
-
-def input_layout(codes: InputFormat) -> Layout:
-    """A sample on the bus: little-endian codes, each row padded to whole words."""
-    return Layout(*codes.shape, lanes=BUS_BITS // codes.bits, bits=codes.bits, signed=codes.signed)
+    """Packets [sample, word] for samples of codes."""
+    layout = input_layout(form)
+    beats = layout.pack(codes.reshape(-1, *form.shape[:2], form.steps, form.shape[2]))
+    places = np.arange(beats.shape[1], dtype=np.uint32) * np.uint32(form.bits)
+    fields = (beats.astype(np.uint32) & (1 << form.bits) - 1) << places
+    return fields.sum(axis=1, dtype="<u4").reshape(len(codes), -1)

@@ -39,7 +39,7 @@ class Probe:
 
 
 class Stage(Assembly):
-    """Streams `i` and `o`, with no combinational path from one to the other.
+    """Streams `i` and `o`, of which `o` comes from registers.
 
     A stage counts beats to find the end of a sample, so samples may follow without a gap.
     """

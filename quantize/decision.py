@@ -52,3 +52,12 @@ def decide(scores: NDArray[Any], flags: Ints, alarm: int, margin: int = 0) -> Re
 def silence_flags(counts: NDArray[Any]) -> Ints:
     """Flags for spike counts [sample, class]: an output without any spike decided nothing."""
     return np.where(counts.any(axis=1), 0, Flag.NO_SPIKES.value)
+
+
+def read_out(values: NDArray[Any], readout: str) -> tuple[NDArray[Any], Ints]:
+    """Scores and flags from the last layer's spikes or membranes [sample, step, class]."""
+    if readout == "spikes":
+        counts = values.sum(axis=1, dtype=np.int64)
+        return counts, silence_flags(counts)
+    scores = values.sum(axis=1) if readout == "membrane sum" else values[:, -1]
+    return scores, np.zeros(len(values), np.int64)

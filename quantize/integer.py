@@ -1,33 +1,32 @@
 """The integer model: what the hardware must equal, bit for bit."""
 
-import numpy as np
+from math import prod
 
 from pyrospike.model.arrays import Ints, Traces
 from pyrospike.quantize.ccnn.integer import run_ccnn
 from pyrospike.quantize.ccnn.layer import CcnnLayer
-from pyrospike.quantize.decision import Results, decide, silence_flags
+from pyrospike.quantize.decision import Results, decide, read_out
 from pyrospike.quantize.network import Network
 from pyrospike.quantize.spiking.integer import run_spiking
 
 
 def batch_size(network: Network) -> int:
     """How many samples to trace at once, so that their traces stay small."""
-    rows, columns, _ = network.input.shape
-    return max(1, (1 << 18) // (rows * columns * network.steps))
+    return max(1, (1 << 19) // (max(map(prod, network.shapes())) * network.steps))
 
 
 def trace(network: Network, codes: Ints, margin: int = 0) -> tuple[Results, Traces]:
-    """Results and every layer's live values for codes [sample, row, column, channel]."""
+    """Results and every layer's live values for codes as `InputFormat` shapes them."""
     traces: Traces = {}
-    rows, columns, _ = network.live_shapes()[0]
-    x = codes[:, :rows, :columns, np.newaxis]
-    for layer in network.layers:
+    (rows, columns, _), *outputs = network.live_shapes()
+    x = network.input.applied(codes, network.steps)[:, :rows, :columns]
+    for layer, output in zip(network.layers, outputs, strict=True):
         if isinstance(layer, CcnnLayer):
             scores, flags = run_ccnn(layer, codes, network.steps, traces)
             return decide(scores, flags, network.alarm, margin), traces
-        x = run_spiking(layer, x, network.steps, traces)
-    counts = x[:, 0, 0].sum(axis=1, dtype=np.int64)
-    return decide(counts, silence_flags(counts), network.alarm, margin), traces
+        x = run_spiking(layer, x, output, network.steps, traces)
+        readout = layer.readout
+    return decide(*read_out(x[:, 0, 0], readout), network.alarm, margin), traces
 
 
 def run(network: Network, codes: Ints, margin: int = 0) -> Results:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyrospike.hw.bus import registers
+from pyrospike.hw.layout import bit_values
 from pyrospike.hw.stage import Probe
 from pyrospike.model.arrays import Ints, Traces
 from pyrospike.quantize.decision import Results
@@ -36,9 +37,7 @@ def decode_probe(probe: Probe, beats: NDArray[np.uint8]) -> NDArray[Any]:
     if probe.train:
         steps = [layout.unpack(bits[:, step :: layout.bits]) for step in range(layout.bits)]
         return np.concatenate(steps, axis=3)
-    places = 1 << np.arange(layout.bits)
-    places[-1] *= -1 if layout.signed else 1
-    return layout.unpack(bits.reshape(-1, layout.bits) @ places)
+    return layout.unpack(bits.reshape(-1, layout.bits) @ bit_values(layout.bits, layout.signed))
 
 
 def decode_results(packets: NDArray[np.uint32]) -> Results:

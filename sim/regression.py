@@ -60,7 +60,10 @@ def run_regression(
                 test_dir=scratch,
                 results_xml=str(scratch / JUNIT),
                 log_file=scratch / LOG,
-                extra_env={JOB_VARIABLE: str(scratch / "job.npz")},
+                extra_env={
+                    JOB_VARIABLE: str(scratch / "job.npz"),
+                    "PYTHONWARNINGS": "ignore::DeprecationWarning",  # from cocotbext-axi
+                },
                 test_args=["--trace-file", WAVEFORM],
                 test_filter=only,
                 seed=seed,

@@ -5,7 +5,6 @@ import numpy as np
 from pyrospike.boards.catalog import load_board
 from pyrospike.commands.build import design_files
 from pyrospike.hw.blocks.storage import Storage
-from pyrospike.hw.layout import input_layout
 from pyrospike.hw.manifest import load_design
 from pyrospike.hw.plan import spiking
 from pyrospike.hw.plan.planner import Plan
@@ -16,33 +15,41 @@ from pyrospike.model.files import write_folder
 from pyrospike.model.trained import FloatModel
 from pyrospike.quantize.modelfile import Model
 from pyrospike.quantize.network import InputFormat, Network
-from pyrospike.quantize.spiking.integer import convolve, run_spiking
+from pyrospike.quantize.spiking.integer import run_spiking
 from pyrospike.quantize.spiking.layer import Neuron, SpikingLayer
 
 
 def random_codes(form, count, rng):
     low, high = form.range
-    return rng.integers(low, high + 1, (count, *form.shape)).astype(form.dtype)
+    return rng.integers(low, high + 1, (count, *form.sample_shape)).astype(form.dtype)
 
 
-def lively_network(rng, form, steps, shapes):
+def _weights(rng, size, bits, style):
+    low, high = -(1 << bits - 1), (1 << bits - 1) - 1
+    weights = rng.integers(low, high + 1, size)
+    if style == "extreme":
+        weights[0], weights[-1] = low, high
+    return weights * (style != "zero")
+
+
+def lively_network(rng, form, steps, shapes, style="random"):
     """`shapes` has (channels, kernel or None, weight bits, options) for each layer.
 
     Biases and thresholds are set from random input, so that every layer both fires and rests.
     """
-    x, layers = random_codes(form, 8, rng)[:, :, :, np.newaxis], []
+    x, layers = form.applied(random_codes(form, 8, rng), steps), []
     for number, (channels, kernel, bits, options) in enumerate(shapes):
         size = (channels, *(kernel or x.shape[1:3]), x.shape[-1])
-        weights = rng.integers(-(1 << bits - 1), 1 << bits - 1, size)
-        ones = np.ones(channels, np.int64)
+        weights = _weights(rng, size, bits, style if number == 0 else "random")
+        ones, traces = np.ones(channels, np.int64), {}
         bare = SpikingLayer(f"layer{number}", weights, 0 * ones, ones, **options)
-        rows, columns, _ = bare.needed_input(bare.output_shape((*x.shape[1:3], x.shape[-1])))
-        x = x[:, :rows, :columns]
-        sums = convolve(bare, x).reshape(-1, channels)
+        output = bare.output_shape((*x.shape[1:3], x.shape[-1]))
+        run_spiking(bare, x, output, steps, traces)
+        sums = traces[f"{bare.name}.currents"].reshape(-1, channels)
         threshold = (1.5 * sums.std(axis=0)).astype(np.int64) + rng.integers(1, 4, channels)
         bias = threshold // 3 - sums.mean(axis=0).astype(np.int64)
         layers.append(SpikingLayer(bare.name, weights, bias, threshold, **options))
-        x = run_spiking(layers[-1], x, steps, {})
+        x = run_spiking(layers[-1], x, output, steps, {})
     return Network(form, steps, tuple(layers), channels, int(rng.integers(channels)))
 
 
@@ -55,42 +62,60 @@ def small_network(seed=0):
 
 
 def random_network(rng):
+    """Draws from everything that the description can say."""
+
     def pick(*options):
         return options[rng.integers(len(options))]
 
-    shape = int(rng.integers(1, 16)), int(rng.integers(1, 16))
-    form = InputFormat((*shape, 1), pick(8, 8, 16), pick(True, False), 1.0)
+    def neuron(channels):
+        each = tuple(rng.integers(0, 33, channels).tolist())
+        halves = tuple(rng.choice([0, 8, 16, 32], channels).tolist())
+        exact = (1, 1, 0), (1, 1, 0), (1, 0, 0), (1, 2, 0), (0, 0, 0), (halves, 5, 0)
+        decay = pick(*exact, (29, 5, 3), (each, 5, 2))
+        synapse = pick(None, 21, each[::-1]) if decay[2] else None
+        resets = pick("subtract", "subtract", "zero", "none"), pick(">", ">="), pick(True, False)
+        return Neuron(*decay, *resets, synapse)
+
+    steps, shape = pick(1, 2, 3, 7, 16), rng.integers(1, 14, 2).tolist()
+    bits, timing = pick(1, 2, 4, 8, 8, 16), pick({}, {}, {"steps": steps}, {"poisson": True})
+    signed = bits > 1 and "poisson" not in timing and pick(True, False)
+    form = InputFormat((*shape, pick(1, 1, 2, 3)), bits, signed, 1.0, **timing)
     shapes = []
-    for last in [False] * pick(0, 1, 2, 2, 3) + [True]:
-        leak, shift, fraction = pick(
-            (1, 1, 0), (1, 1, 0), (1, 0, 0), (1, 2, 0), (0, 0, 0), (29, 5, 3)
-        )
-        neuron = Neuron(leak, shift, fraction, pick("subtract", "zero"), pick(">", ">="))
-        options = {"neuron": neuron}
-        if last:
-            shapes.append((pick(2, 2, 3, 5), None, pick(2, 4, 9), options))
-            continue
+    for _ in range(pick(0, 1, 2, 2, 3)):
+        padding = [rng.integers(0, 4, 2).tolist() if pick(0, 0, 1) else [0, 0] for _ in shape]
+        shape = [size + sum(sides) for size, sides in zip(shape, padding, strict=True)]
         kernel = tuple(int(rng.integers(1, min(size, 4) + 1)) for size in shape)
-        shape = [size - k + 1 for size, k in zip(shape, kernel, strict=True)]
+        stride = pick(1, 1, 1, 2, 3), pick(1, 1, 1, 2, 3)
+        shape = [(size - k) // s + 1 for size, k, s in zip(shape, kernel, stride, strict=True)]
         pool = tuple(int(rng.integers(1, min(size, 3) + 1)) for size in shape)
         shape = [size // p for size, p in zip(shape, pool, strict=True)]
-        options |= {"pool": pool, "pool_currents": pick(False, False, True)}
-        shapes.append((pick(1, 2, 3, 4, 6), kernel, pick(2, 3, 5, 16), options))
-    return lively_network(rng, form, pick(1, 2, 3, 7, 16), shapes)
+        channels = pick(1, 2, 3, 4, 6)
+        options = {
+            "neuron": neuron(channels),
+            "pool": pool,
+            "pool_currents": pick(False, False, True),
+            "pool_kind": pick("max", "max", "sum"),
+            "stride": stride,
+            "padding": tuple(map(tuple, padding)),
+        }
+        shapes.append((channels, kernel, pick(2, 3, 3, 5, 16), options))
+    classes = pick(2, 2, 3, 5)
+    readout = pick("spikes", "membrane sum", "last membrane") if shapes or bits < 8 else "spikes"
+    shapes.append((classes, None, pick(2, 4, 7), {"neuron": neuron(classes), "readout": readout}))
+    return lively_network(rng, form, steps, shapes, pick(*["random"] * 6, "extreme", "zero"))
 
 
 def random_plan(network, rng):
     """Each layer's kind of implementation is drawn first, so that rare kinds are not drowned."""
     storage = Storage(int(rng.choice([1, 150])))
-    designs, source = [], input_layout(network.input)
+    designs = []
     for work in spiking.workloads(network):
-        kinds = {}
-        for choice in spiking.choices(work, source, int(rng.choice([4, 200]))):
+        kinds, source = {}, designs[-1].result if designs else work.source
+        for choice in spiking.choices(work, int(rng.choice([4, 200]))):
             kinds.setdefault((type(choice.sums), bool(choice.train_lanes)), []).append(choice)
         menu = list(kinds.values())[rng.integers(len(kinds))]
         designs.append(LayerDesign(work, menu[rng.integers(len(menu))], source, storage))
-        source = designs[-1].result
-    return Plan(network, spiking.SpikingPipeline(tuple(designs)))
+    return Plan(network, spiking.SpikingPipeline(network, tuple(designs)))
 
 
 def as_model(network):

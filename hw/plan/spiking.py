@@ -1,6 +1,6 @@
 """Candidate pipelines for a spiking network, from the fastest to the smallest."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
 from math import ceil
@@ -9,12 +9,13 @@ from pyrospike.boards.resources import Resources
 from pyrospike.hw.blocks.storage import Storage
 from pyrospike.hw.layout import Layout, input_layout
 from pyrospike.hw.plan.estimate import Prices, StageEstimate
-from pyrospike.hw.spiking.counter import SpikeCounter
 from pyrospike.hw.spiking.design import Choice, Folded, LayerDesign, Unrolled, Workload
 from pyrospike.hw.spiking.layer import SpikingStage
+from pyrospike.hw.spiking.kernel import NARROW_BITS
+from pyrospike.hw.spiking.poisson import PoissonEncoder
+from pyrospike.hw.spiking.readout import Readout
 from pyrospike.hw.stage import Stage
 from pyrospike.quantize.network import Network
-from pyrospike.quantize.spiking.layer import SpikingLayer
 
 # From a device with block RAM and DSPs to spare, to one that is short of both.
 PRICE_LISTS = (Prices(bram36=40, dsp=4), Prices(bram36=130, dsp=4), Prices(bram36=600, dsp=60))
@@ -25,37 +26,53 @@ SHORTLIST = 5  # datapaths a layer, for which the row buffer is priced too
 
 @dataclass(frozen=True)
 class SpikingPipeline:
+    network: Network
     designs: tuple[LayerDesign, ...]
+
+    @property
+    def _readout(self) -> tuple[Layout, str]:
+        return self.designs[-1].result, self.designs[-1].work.layer.readout
 
     @cached_property
     def estimates(self) -> list[StageEstimate]:
-        last = self.designs[-1].result
+        spikes, (last, kind) = self.designs[0].source, self._readout
+        encoder = StageEstimate(PoissonEncoder.NAME, "xorshift", spikes.beats, PoissonEncoder.COST)
         return [
+            *[encoder] * self.network.input.poisson,
             *(
                 StageEstimate(each.work.layer.name, each.describe(), each.busy_cycles, each.cost)
                 for each in self.designs
             ),
-            StageEstimate(SpikeCounter.NAME, "counters", last.beats, SpikeCounter.cost(last)),
+            StageEstimate(Readout.NAME, kind, last.beats, Readout.cost(last, kind)),
         ]
 
     @cached_property
     def latency(self) -> int:
-        source = self.designs[0].source
-        times = [(row + 1) * source.row_beats - 1 for row in range(source.rows)]
+        source, delay = self.designs[0].source, self.network.input.poisson * PoissonEncoder.LATENCY
+        times = [delay + (row + 1) * source.row_beats - 1 for row in range(source.rows)]
         for design in self.designs:
             times = design.row_times(times)
-        return times[-1] + SpikeCounter.LATENCY
+        return times[-1] + Readout.LATENCY
 
     def build(self) -> list[Stage]:
-        return [*map(SpikingStage, self.designs), SpikeCounter(self.designs[-1].result)]
+        form, stages = (
+            self.network.input,
+            [*map(SpikingStage, self.designs), Readout(*self._readout)],
+        )
+        if form.poisson:
+            stages.insert(0, PoissonEncoder(input_layout(form), self.network.steps, form.seed))
+        return stages
 
 
 def workloads(network: Network) -> list[Workload]:
-    found, source = [], input_layout(network.input)
-    for layer, output in zip(network.layers, network.live_shapes()[1:], strict=True):
-        assert isinstance(layer, SpikingLayer)
+    source, found = input_layout(network.input), []
+    if network.input.poisson:
+        source = PoissonEncoder.result(source, network.steps)
+    for (layer, _, _), output in zip(
+        network.spiking_inputs(), network.live_shapes()[1:], strict=True
+    ):
         found.append(Workload(layer, output, network.steps, source))
-        source = Layout(*output, network.steps)
+        source = Layout(*output, network.steps, bits=layer.pool_gain(currents=False).bit_length())
     return found
 
 
@@ -69,15 +86,16 @@ def _lane_counts(columns: int, multiple: int) -> list[int]:
     return sorted(needed)
 
 
-def choices(work: Workload, source: Layout, dsps: int) -> Iterator[Choice]:
-    """Every way to build a layer; `source` stands for any layout of its input."""
-    layer, wide = work.layer, source.bits > 1
+def choices(work: Workload, dsps: int) -> Iterator[Choice]:
+    """Every way to build a layer."""
+    layer, source = work.layer, work.source
+    wide = source.bits > NARROW_BITS
     sums: list[Unrolled | Folded] = [
         Folded(span, inputs, outputs)
         for span in sorted({1, layer.kernel[1]})
         for inputs in _divisors(source.channels)
         for outputs in _divisors(len(layer.weights))
-        if span * inputs * outputs <= (dsps if wide else MAX_FOLDED_PRODUCTS)
+        if span * inputs * outputs <= (max(dsps, 1) if wide else MAX_FOLDED_PRODUCTS // source.bits)
     ]
     for lanes in sorted({1, *_lane_counts(work.columns, layer.pool[1])}):
         if lanes * int((layer.weights != 0).sum()) * source.bits <= MAX_UNROLLED_WEIGHTS:
@@ -86,41 +104,34 @@ def choices(work: Workload, source: Layout, dsps: int) -> Iterator[Choice]:
         yield Choice(each)
         design = LayerDesign(work, Choice(each, train_lanes=1), source, Storage())
         whole = design.currents.group == design.currents.channels
-        if work.constant and whole and design.trains and design.trains.feasible:
+        ored = layer.pool_gain(currents=False) == 1  # trains can be ORed, but not added
+        if work.constant and whole and ored and design.trains and design.trains.feasible:
             pooled = design.spike_pool.result
             yield from (Choice(each, lanes) for lanes in _lane_counts(pooled.columns, pooled.lanes))
 
 
 def pipelines(network: Network, budget: Resources) -> list[SpikingPipeline]:
     """For each of many cycle counts, the cheapest chain whose every layer keeps up."""
-    works, bus = workloads(network), input_layout(network.input)
+    menus = {work: list(choices(work, int(budget.dsp))) for work in workloads(network)}
     found: dict[object, SpikingPipeline] = {}
-    sources = [bus, *(Layout(*shape, network.steps) for shape in network.live_shapes()[1:-1])]
-    menus = [list(choices(w, s, int(budget.dsp))) for w, s in zip(works, sources, strict=True)]
     for prices in PRICE_LISTS:
-        search = _Search(works, menus, sources, prices, budget)
-        for designs in search.sweep():
-            found[prices, *(design.choice for design in designs)] = SpikingPipeline(designs)
+        for designs in _Search(menus, prices, budget).sweep():
+            found[prices, *(each.choice for each in designs)] = SpikingPipeline(network, designs)
     return list(found.values())
 
 
 class _Search:
     def __init__(
-        self,
-        works: list[Workload],
-        menus: list[list[Choice]],
-        sources: list[Layout],
-        prices: Prices,
-        budget: Resources,
+        self, menus: dict[Workload, list[Choice]], prices: Prices, budget: Resources
     ) -> None:
-        self._prices, self._bus = prices, sources[0]
+        self._prices, self._bus = prices, next(iter(menus)).source
         storage = Storage(int(prices.bram36))
         self._design = cache(
             lambda work, choice, source: LayerDesign(work, choice, source, storage)
         )
         self._menus = []
-        for work, menu, source in zip(works, menus, sources, strict=True):
-            designs = [self._design(work, choice, source) for choice in menu]
+        for work, menu in menus.items():
+            designs = [self._design(work, choice, work.source) for choice in menu]
             entries = [
                 (design, design.busy_cycles, prices.area(design.datapath_cost))
                 for design in designs

@@ -1,7 +1,7 @@
 """One way to build a spiking layer: its parts, their area and their timing."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from math import ceil
 
 from pyrospike.boards.resources import Resources
@@ -11,7 +11,8 @@ from pyrospike.hw.layout import Layout
 from pyrospike.hw.spiking.encoder import Repeat, TrainDesign, TrainTable, Unroll
 from pyrospike.hw.spiking.folded import FoldedDesign
 from pyrospike.hw.spiking.kernel import KernelDesign
-from pyrospike.hw.spiking.neurons import NeuronDesign, Neurons
+from pyrospike.hw.spiking.neurons import NeuronDesign
+from pyrospike.hw.spiking.pad import PadRows
 from pyrospike.hw.spiking.pool import PoolDesign
 from pyrospike.hw.spiking.rows import RowBuffer, Scan
 from pyrospike.hw.spiking.window import Window
@@ -45,11 +46,15 @@ class Choice:
 
 
 class Workload:
-    """A layer in its place in a network. It keeps the analyses that its designs share."""
+    """A layer in its place in a network. It keeps the analyses that its designs share.
+
+    `source` is the first layer's true input, and for the others any layout of theirs.
+    """
 
     def __init__(self, layer: SpikingLayer, output: Shape, steps: int, source: Layout) -> None:
-        self.layer, self.steps, self.element = layer, steps, source.element
+        self.layer, self.steps, self.source = layer, steps, source
         self.rows, self.columns = (output[axis] * layer.pool[axis] for axis in (0, 1))
+        self.extent = layer.padded_extent(output)
         self.constant = source.steps == 1 < steps
         self.weights = layer.weights.reshape(len(layer.weights), -1)
         self.weight_bits = layer.weight_bits
@@ -66,16 +71,17 @@ class Workload:
 
     def kernel(self, dsps: int) -> KernelDesign:
         if dsps not in self._kernels:
-            width, signed = self.element.width, self.element.signed
+            width, signed = self.source.bits, self.source.signed
             self._kernels[dsps] = KernelDesign(self.weights, width, signed, dsps)
         return self._kernels[dsps]
 
     def neurons(self, least: Ints) -> tuple[NeuronDesign, TrainDesign]:
         """Both kinds of neuron, for sums from which `least` was taken."""
         if (key := least.tobytes()) not in self._neurons:
-            layer, reach = self.layer, self.sum_ranges[1] - least
+            layer, gain = self.layer, self.layer.pool_gain(currents=True)
+            offset, reach = gain * (least + layer.bias), gain * (self.sum_ranges[1] - least)
             design = NeuronDesign(
-                layer.neuron, layer.threshold, least + layer.bias, reach, self.steps
+                layer.neuron, layer.threshold, offset, reach, self.steps, layer.readout != "spikes"
             )
             self._neurons[key] = design, TrainDesign(design)
         return self._neurons[key]
@@ -90,14 +96,24 @@ class LayerDesign:
 
     @cached_property
     def scan(self) -> Scan:
-        work, sums, (height, width) = self.work, self.choice.sums, self.work.layer.kernel
-        rows = work.rows + height - 1
+        work, sums, source = self.work, self.choice.sums, self.source
+        (height, width), (down, across) = work.layer.kernel, work.layer.stride
+        (rows, columns), left = work.extent, work.layer.padding[1][0]
+        padded = left > 0 or columns > source.columns
+        scan = partial(Scan, PadRows.result(source, *self.padding), left=left, padded=padded)
         if isinstance(sums, Unrolled):
-            columns, span = ceil(work.columns / sums.lanes), width + sums.lanes - 1
-            return Scan(self.source, rows, columns, sums.lanes, span, self.source.channels)
-        rows, row_taps = (rows, 1) if work.dense else (work.rows, height)
+            span = width + (sums.lanes - 1) * across
+            strips = ceil(work.columns / sums.lanes)
+            return scan(rows, strips, sums.lanes * across, span, source.channels)
+        rows, row_taps, row_stride = (rows, 1, 1) if work.dense else (work.rows, height, down)
         taps = row_taps, width // sums.span, len(work.weights) // sums.outputs
-        return Scan(self.source, rows, work.columns, 1, sums.span, sums.inputs, *taps)
+        return scan(rows, work.columns, across, sums.span, sums.inputs, *taps, row_stride)
+
+    @property
+    def padding(self) -> tuple[int, int]:
+        """The rows of zeros above and below the source."""
+        above = self.work.layer.padding[0][0]
+        return above, max(self.work.extent[0] - above - self.source.rows, 0)
 
     @cached_property
     def sums(self) -> KernelDesign | FoldedDesign:
@@ -124,13 +140,15 @@ class LayerDesign:
     def currents(self) -> Layout:
         work, channels = self.work, len(self.work.weights)
         group, bits = channels // self.scan.repeats, self.sums.sum_bits
-        steps, lanes = self.source.steps, self.scan.stride
+        steps, lanes = self.source.steps, self.scan.stride // work.layer.stride[1]
         return Layout(work.rows, work.columns, channels, steps, lanes, group, bits)
 
     def _pool(self, source: Layout, *, spikes: bool) -> PoolDesign:
         layer = self.work.layer
         size = layer.pool if spikes != layer.pool_currents else (1, 1)
-        return PoolDesign(source, size, spikes, self.storage)
+        if layer.pool_kind == "sum":
+            return PoolDesign(source, size, "sum", self.storage)
+        return PoolDesign(source, size, "or" if spikes else "max", self.storage)
 
     @cached_property
     def current_pool(self) -> PoolDesign:
@@ -141,7 +159,7 @@ class LayerDesign:
         steps = self.work.steps
         if self.choice.train_lanes:
             return replace(self.current_pool.result, bits=steps)
-        return replace(self.current_pool.result, steps=steps, bits=1)
+        return self.neurons.result(self.current_pool.result)
 
     @cached_property
     def spike_pool(self) -> PoolDesign:
@@ -150,8 +168,9 @@ class LayerDesign:
     @cached_property
     def result(self) -> Layout:
         pooled = self.spike_pool.result
-        lanes = self.choice.train_lanes or pooled.lanes
-        return replace(pooled, steps=self.work.steps, lanes=lanes, bits=1)
+        if lanes := self.choice.train_lanes:
+            return replace(pooled, steps=self.work.steps, lanes=lanes, bits=1)
+        return pooled
 
     @cached_property
     def current_latency(self) -> int:
@@ -168,7 +187,7 @@ class LayerDesign:
     def output_queue(self) -> tuple[int, int]:
         """`in_flight` and `backlog` of the last queue."""
         before = Repeat.LATENCY if self.repeats_current else self.current_latency
-        neurons = TrainTable.LATENCY if self.trains else Neurons.LATENCY
+        neurons = TrainTable.LATENCY if self.trains else self.neurons.latency
         backlog = self.spike_pool.result.row_beats if self.trains else 2
         return before + neurons + self.spike_pool.latency, backlog
 
@@ -181,7 +200,7 @@ class LayerDesign:
     def datapath_cost(self) -> Resources:
         """Everything but the row buffer, which alone depends on the layer before."""
         scan, storage = self.scan, self.storage
-        total = self.sums.cost * scan.stride + self.current_pool.cost + self.spike_pool.cost
+        total = self.sums.cost * self.currents.lanes + self.current_pool.cost + self.spike_pool.cost
         if isinstance(self.sums, KernelDesign):
             total += Window.cost(scan, self.work.layer.kernel[0], storage)
         pooled = self.current_pool.result
@@ -196,15 +215,20 @@ class LayerDesign:
 
     @cached_property
     def cost(self) -> Resources:
-        return self.datapath_cost + RowBuffer.cost(self.scan, self.storage)
+        zeros = Resources(lut=15, ff=15) * any(self.padding)
+        return self.datapath_cost + RowBuffer.cost(self.scan, self.storage) + zeros
 
     def row_times(self, arrivals: list[int]) -> list[int]:
         """When each output row's last beat leaves, from when each input row's last beat came."""
         scan, pool = self.scan, self.work.layer.pool
         ends = [-1]
-        for arrival in arrivals[scan.row_taps - 1 :][: scan.rows]:
+        arrivals = self._padded(arrivals)
+        for row in range(scan.rows):
+            held = scan.rows_held if row + 1 < scan.rows else scan.row_taps
+            arrival = arrivals[row * scan.row_stride + held - 1]
             ends.append(max(arrival + RowBuffer.WRITE_LATENCY - 1, ends[-1]) + scan.row_beats)
-        ends = ends[-self.work.rows :]
+        down = self.work.layer.stride[0] if isinstance(self.sums, KernelDesign) else 1
+        ends = ends[::-down][: self.work.rows][::-1]
         drain = self.output_queue[0] + Queue.LATENCY
         if self.repeats_current:
             ends = ends[pool[0] - 1 :: pool[0]] if self.work.layer.pool_currents else ends
@@ -215,6 +239,15 @@ class LayerDesign:
         if self.trains:
             return self._stepped(ends, self.result, drain + Unroll.LATENCY)
         return [end + drain for end in ends]
+
+    def _padded(self, arrivals: list[int]) -> list[int]:
+        (above, below), beats = self.padding, self.source.row_beats
+        if not above + below:
+            return arrivals
+        times = [arrivals[0] - beats]
+        for arrival in [0] * above + arrivals + [0] * below:
+            times.append(max(arrival, times[-1] + beats))
+        return times[1:]
 
     def _stepped(self, ends: list[int], stepped: Layout, delay: int) -> list[int]:
         """Row ends after a part that spends a cycle on each step of a constant current."""

@@ -17,7 +17,7 @@ from pyrospike.hw.blocks.storage import block_rams
 from pyrospike.hw.layout import Layout
 from pyrospike.hw.spiking.neurons import NeuronDesign
 from pyrospike.model.arrays import Ints
-from pyrospike.quantize.spiking.integer import fire
+from pyrospike.quantize.spiking.neurons import fire
 
 MAX_TABLE_WORDS = 1 << 14
 MIN_TABLE_WORDS = 2
@@ -30,11 +30,11 @@ class TrainDesign:
 
     neurons: NeuronDesign
 
-    def trains(self, inputs: Ints, channel: int | slice = slice(None)) -> Ints:
+    def trains(self, inputs: Ints) -> Ints:
         """Spikes [..., step, channel] for inputs [..., channel]."""
         design = self.neurons
-        currents = (inputs + design.offset[channel])[..., np.newaxis, :]
-        return fire(design.neuron, design.threshold[channel], currents, design.steps)
+        currents = (inputs + design.offset)[..., np.newaxis, :]
+        return fire(design.neuron, design.threshold, currents, design.steps)
 
     def _first_input_with(self, spikes: int) -> Ints:
         """By bisection: the first spike, and the last gap, each vanish at one current."""
@@ -57,6 +57,9 @@ class TrainDesign:
 
     @property
     def feasible(self) -> bool:
+        # Subtracting at once, a stronger current can fire less, so bisection would miss spans.
+        if self.neurons.neuron.subtracts_at_once or self.neurons.gives_membranes:
+            return False
         return max(words for _, words in self.spans) <= MAX_TABLE_WORDS
 
     def cost(self, layout: Layout) -> Resources:
@@ -83,10 +86,10 @@ class TrainTable(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         steps = self._design.neurons.steps
+        firsts, sizes = np.array(self._design.spans).T
+        spikes = self._design.trains(firsts + np.arange(sizes.max())[:, np.newaxis])
         for channel, (first, words) in enumerate(self._design.spans):
-            inputs = np.arange(first, first + words)[:, np.newaxis]
-            spikes = self._design.trains(inputs, slice(channel, channel + 1))[..., 0]
-            packed = np.packbits(spikes, axis=1, bitorder="little")
+            packed = np.packbits(spikes[:words, :, channel], axis=1, bitorder="little")
             init = [int.from_bytes(train.tobytes(), "little") for train in packed]
             for lane in range(self._layout.lanes):
                 if lane % LANES_PER_TABLE == 0:
@@ -130,7 +133,9 @@ class Unroll(wiring.Component):
         parts, beats = result.lanes // source.lanes, source.loops[1]
         gathered = [Signal(source.width, name="gathered", reset_less=True) for _ in range(parts)]
         sending = Signal(source.width * parts, reset_less=True)
-        full, busy, take, send, load = (Signal(name=n) for n in "full busy take send load".split())
+        full = Signal()
+        busy = Signal()
+        take, send, load = (Signal(name=name) for name in ("take", "send", "load"))
         column = Loop(m, "column", beats, take)
         step = Loop(m, "step", result.steps, send)
         part = Signal(parts, init=1)  # one-hot

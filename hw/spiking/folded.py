@@ -23,7 +23,8 @@ from pyrospike.hw.blocks.logic import (
 from pyrospike.hw.blocks.loops import nest
 from pyrospike.hw.blocks.reduce import Reduce
 from pyrospike.hw.blocks.storage import Storage
-from pyrospike.hw.layout import Layout
+from pyrospike.hw.layout import Layout, bit_values
+from pyrospike.hw.spiking.kernel import NARROW_BITS
 from pyrospike.hw.spiking.rows import Scan
 from pyrospike.model.arrays import Ints
 
@@ -31,10 +32,10 @@ CHAIN_CYCLES = 2  # each sum has inputs of its own, so waiting in registers is d
 
 
 @cache
-def _gated_sum(inputs: int, weight_bits: int) -> WeightedSum:
-    """Adds the bits of `inputs` two's-complement weights."""
-    places = [1 << bit for bit in range(weight_bits - 1)] + [-(1 << weight_bits - 1)]
-    return WeightedSum(places * inputs, CHAIN_CYCLES)
+def _gated_sum(inputs: int, input_bits: int, is_signed: bool, weight_bits: int) -> WeightedSum:
+    """Adds the product of every bit of each input with every bit of its weight."""
+    places = np.outer(bit_values(input_bits, is_signed), bit_values(weight_bits, True))
+    return WeightedSum(places.ravel().tolist() * inputs, CHAIN_CYCLES)
 
 
 @dataclass(frozen=True)
@@ -64,8 +65,12 @@ class FoldedDesign:
         return int(self.weights.shape[1]) // self.inputs
 
     @property
-    def spikes(self) -> bool:
-        return self.scan.source.bits == 1
+    def adders(self) -> WeightedSum | None:
+        """None where the inputs are wide enough for multipliers."""
+        source = self.scan.source
+        if source.bits > NARROW_BITS:
+            return None
+        return _gated_sum(self.inputs, source.bits, source.signed, self.weight_bits)
 
     @cached_property
     def least(self) -> Ints:
@@ -86,9 +91,7 @@ class FoldedDesign:
 
     @property
     def term_latency(self) -> int:
-        if self.spikes:
-            return _gated_sum(self.inputs, self.weight_bits).latency
-        return tree_depth(self.inputs)
+        return self.adders.latency if self.adders else tree_depth(self.inputs)
 
     @property
     def latency(self) -> int:
@@ -97,9 +100,9 @@ class FoldedDesign:
     @property
     def cost(self) -> Resources:
         bits = self.inputs * self.weight_bits
-        if self.spikes:
-            adders = _gated_sum(self.inputs, self.weight_bits)
-            each = adders.cost + Resources(ff=bits * (1 + adders.skew / 2))
+        if adders := self.adders:
+            gates = bits * self.scan.source.bits
+            each = adders.cost + Resources(ff=gates * (1 + adders.skew / 2))
         else:
             tree = (self.inputs - 1) * (self.scan.source.bits + self.weight_bits) / 2
             each = Resources(lut=tree, ff=2 * tree, dsp=self.inputs)
@@ -149,7 +152,7 @@ class FoldedSums(wiring.Component):
         terms = []
         for output in range(design.outputs):
             weights = port.data.word_select(output, row_bits)
-            term = (self._add_spikes if design.spikes else self._add_products)(m, beat, weights)
+            term = (self._add_gated if design.adders else self._add_products)(m, beat, weights)
             terms.append(Signal(design.sum_bits, name="term", reset_less=True))
             m.d.sync += terms[-1].eq(term)
         valid = strobe_after(m, self.i.valid, design.latency - Reduce.LATENCY)
@@ -165,13 +168,14 @@ class FoldedSums(wiring.Component):
         wiring.connect(m, accumulate.o, wiring.flipped(self.o))
         return m
 
-    def _add_spikes(self, m: Module, spikes: Value, weights: Value) -> Value:
+    def _add_gated(self, m: Module, beat: Value, weights: Value) -> Value:
         design = self._design
-        adders = _gated_sum(design.inputs, design.weight_bits)
+        adders = design.adders
+        assert adders
         # The registers' own reset pins do the gating, so it takes no LUT.
         gated = Cat(
-            Mux(spike, weights.word_select(tap, design.weight_bits), 0)
-            for tap, spike in enumerate(spikes)
+            Mux(bit, weights.word_select(at // design.scan.source.bits, design.weight_bits), 0)
+            for at, bit in enumerate(beat)
         )
         skew = Skew(m, registered(m, gated, name="gated"))
         return adders.build(m, skew.bit, adders.latency) + (adders.least + design.lift)

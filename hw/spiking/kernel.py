@@ -10,9 +10,11 @@ from amaranth.lib.wiring import In, Out
 from pyrospike.boards.resources import Resources
 from pyrospike.hw.blocks.adders import Skew, WeightedSum
 from pyrospike.hw.blocks.logic import registered, shape_of
+from pyrospike.hw.layout import bit_values
 from pyrospike.model.arrays import Ints
 
 CHAIN_CYCLES = 6  # longer chains save tree adders, but every input waits in more registers
+NARROW_BITS = 4  # inputs up to this wide are not worth a multiplier
 DSP_WEIGHT_BITS = 25
 DSP_SUM_BITS = 48
 
@@ -39,14 +41,14 @@ class KernelDesign:
 
     def __init__(self, weights: Ints, bits: int, is_signed: bool, dsps: int) -> None:
         self.taps, self.bits, self.signed = weights.shape[1], bits, is_signed
-        places = 1 << np.arange(bits)
-        places[-1] *= -1 if is_signed else 1
-        bit_weights = (weights[:, :, np.newaxis] * places).reshape(len(weights), -1)
+        bit_weights = (weights[:, :, np.newaxis] * bit_values(bits, is_signed)).reshape(
+            len(weights), -1
+        )
         self.least = np.minimum(bit_weights, 0).sum(axis=1)
         self.reach = np.abs(bit_weights).sum(axis=1)
         self.sum_bits = shape_of(0, int(self.reach.max())).width
         self.cascades = []
-        for cascade in self._pack(weights) if bits > 1 else []:
+        for cascade in self._pack(weights) if bits > NARROW_BITS else []:
             if 0 < len(cascade.taps) <= dsps:
                 dsps -= len(cascade.taps)
                 self.cascades.append(cascade)

@@ -13,6 +13,7 @@ from pyrospike.hw.spiking.encoder import Repeat, TrainTable, Unroll
 from pyrospike.hw.spiking.folded import FoldedDesign, FoldedSums
 from pyrospike.hw.spiking.kernel import Kernel, KernelDesign
 from pyrospike.hw.spiking.neurons import Neurons
+from pyrospike.hw.spiking.pad import PadRows
 from pyrospike.hw.spiking.pool import Pool
 from pyrospike.hw.spiking.rows import RowBuffer
 from pyrospike.hw.spiking.window import Window
@@ -37,32 +38,32 @@ class SpikingStage(Stage):
 
     def __init__(self, design: LayerDesign) -> None:
         self._design = design
-        neurons = design.neurons
-        widest = shape_of(
-            min(int(neurons.offset.min()), -1), int((neurons.offset + neurons.reach).max())
-        )
+        layer = design.work.layer
+        least, most = (end + layer.bias for end in design.work.sum_ranges)
+        widest = shape_of(min(int(least.min()), -1), int(most.max()))
         whole_bytes = max(8, 1 << index_bits(widest.width))  # quick to unpack
-        probes = [
-            Probe("currents", replace(design.currents, bits=whole_bytes, signed=True)),
-            Probe("spikes", design.spikes, train=bool(design.trains)),
-            Probe("output", design.result),
-        ]
-        name = design.work.layer.name
-        super().__init__(name, design.source.payload, design.result.payload, probes)
+        probes = [Probe("currents", replace(design.currents, bits=whole_bytes, signed=True))]
+        if layer.readout == "spikes":
+            probes.append(Probe("spikes", design.spikes, train=bool(design.trains)))
+        probes.append(Probe("output" if layer.readout == "spikes" else "membranes", design.result))
+        super().__init__(layer.name, design.source.payload, design.result.payload, probes)
         if isinstance(design.sums, KernelDesign):
             self.parts["kernel"] = Kernel(design.sums)
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        design, storage = self._design, self._design.storage
+        design, storage, layer = self._design, self._design.storage, self._design.work.layer
         rows = RowBuffer(design.scan, storage)
         queue = Queue(design.spike_pool.result.payload, *design.output_queue, storage)
 
-        beats = _feed(m, wiring.flipped(self.i), "rows", rows)
+        beats = wiring.flipped(self.i)
+        if any(design.padding):
+            beats = _feed(m, beats, "padding", PadRows(design.source, *design.padding))
+        beats = _feed(m, beats, "rows", rows)
         if isinstance(design.sums, FoldedDesign):
             beats = _feed(m, beats, "sums", FoldedSums(design.sums, design.currents))
         else:
-            window = Window(design.scan, design.work.layer.kernel[0], storage)
+            window = Window(design.scan, layer.kernel[0], layer.stride[0], storage)
             beats = self._unrolled_sums(m, _feed(m, beats, "window", window))
         self._observe_currents(m, beats)
         beats = _feed(m, beats, "current_pool", Pool(design.current_pool))
@@ -81,12 +82,13 @@ class SpikingStage(Stage):
         else:
             stepped = replace(pooled, steps=design.work.steps)
             beats = _feed(m, beats, "neurons", Neurons(design.neurons, stepped))
-        self.observe(m, "spikes", beats.valid, beats.p)
+        if "spikes" in self.probes:
+            self.observe(m, "spikes", beats.valid, beats.p)
         beats = _feed(m, _feed(m, beats, "spike_pool", Pool(design.spike_pool)), "queue", queue)
         if design.trains:
             beats = _feed(m, beats, "unroll", Unroll(design.spike_pool.result, design.result))
         wiring.connect(m, beats, wiring.flipped(self.o))
-        self.observe(m, "output", self.o.valid & self.o.ready, self.o.p)
+        self.observe(m, list(self.probes)[-1], self.o.valid & self.o.ready, self.o.p)
         return m
 
     def _unrolled_sums(self, m: Module, windows: stream.Interface) -> stream.Interface:
@@ -94,14 +96,19 @@ class SpikingStage(Stage):
         sums = flow(design.currents.payload).create(path=("sums",))
         for lane in range(design.currents.lanes):
             kernel = self.instantiate(m, f"lane{lane}", "kernel")
-            taps = (windows.p[row][lane + at] for row in range(height) for at in range(width))
+            first = lane * design.work.layer.stride[1]
+            taps = (windows.p[row][first + at] for row in range(height) for at in range(width))
             m.d.comb += [kernel.window.eq(Cat(taps)), sums.p[lane].eq(kernel.sums)]
         m.d.comb += sums.valid.eq(strobe_after(m, windows.valid, design.sums.latency))
         return sums
 
     def _observe_currents(self, m: Module, sums: stream.Interface) -> None:
         """The datapath never forms the true current, so the probe adds the offset back."""
-        layout, offsets = self.probes["currents"].layout, self._design.neurons.offset.tolist()
+        design = self._design
+        layout, offsets = (
+            self.probes["currents"].layout,
+            (design.sums.least + design.work.layer.bias).tolist(),
+        )
         group, _ = nest(m, sums.valid, probe_group=layout.loops[2], probe_step=layout.steps)
         offsets = [
             lookup(offsets[channel :: layout.group], group.index, layout.bits)

@@ -5,16 +5,21 @@ from functools import cached_property
 from math import ceil
 
 import numpy as np
-from amaranth.hdl import Cat, Module, Mux, Signal, Value, signed
+from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value, signed
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from pyrospike.boards.resources import Resources
-from pyrospike.hw.blocks.logic import add_fused, flow, lookup, shape_of
-from pyrospike.hw.blocks.loops import nest, started
+from pyrospike.hw.blocks.logic import add_fused, flow, lookup, registered, shape_of, strobe_after
+from pyrospike.hw.blocks.loops import Loop, nest, started
 from pyrospike.hw.layout import Layout
 from pyrospike.model.arrays import Ints
-from pyrospike.quantize.spiking.layer import Neuron
+from pyrospike.quantize.spiking.layer import Decay, Neuron
+
+
+def _signed_bits(least: Ints, most: Ints) -> Ints:
+    ends = zip(least.tolist(), most.tolist(), strict=True)
+    return np.array([shape_of(min(low, -1), max(high, 1)).width for low, high in ends])
 
 
 @dataclass(frozen=True)
@@ -30,97 +35,207 @@ class NeuronDesign:
     offset: Ints
     reach: Ints
     steps: int
+    gives_membranes: bool = False
+
+    def by_channel(self, decay: Decay) -> Ints:
+        return np.broadcast_to(decay, self.threshold.shape)
 
     @property
-    def _firing(self) -> Ints:
+    def firing(self) -> Ints:
         return (self.threshold << self.neuron.fraction) + (self.neuron.fire == ">")
+
+    @cached_property
+    def drive(self) -> tuple[Ints, Ints]:
+        """The least and greatest current that reaches the membrane, with fraction bits."""
+        neuron = self.neuron
+        ends = np.stack([self.offset, self.offset + self.reach]) << neuron.fraction
+        history = [ends]
+        for _ in range(0 if neuron.synapse is None else self.steps - 1):
+            kept = history[-1] * np.asarray(neuron.synapse) + neuron.synapse_rounding
+            history.append((kept >> neuron.leak_shift) + ends)
+        return np.min(history, axis=(0, 1)), np.max(history, axis=(0, 1))
 
     @cached_property
     def constants(self) -> tuple[Ints, Ints, Ints, Ints]:
         """What is added at the first step, after silence, after a spike, and before the shift."""
         neuron = self.neuron
-        first = (self.offset << neuron.fraction) - self._firing
-        kept, rounding = np.divmod(
-            self._firing * neuron.leak + neuron.rounding, 1 << neuron.leak_shift
-        )
-        reset = (self.threshold << neuron.fraction) if neuron.reset == "subtract" else kept
+        first = self.drive[0] - self.firing
+        leaked = self.firing * self.by_channel(neuron.leak) + neuron.rounding
+        kept, rounding = np.divmod(leaked, 1 << neuron.leak_shift)
+        late = neuron.reset == "subtract" and neuron.reset_delay
+        reset = kept if neuron.reset == "zero" else (self.threshold << neuron.fraction) * late
         return first, first + kept, first + kept - reset, rounding
 
     @cached_property
-    def bits(self) -> Ints:
-        """Each channel's width, from the worst case over all steps."""
-        neuron = self.neuron
+    def _stored_range(self) -> tuple[Ints, Ints]:
+        """The worst case over all steps."""
+        neuron, leak = self.neuron, self.by_channel(self.neuron.leak)
         first, quiet, fired, rounding = self.constants
-        reach = self.reach << neuron.fraction
+        reach = self.drive[1] - self.drive[0]
         low, high = first, first + reach
         least, most = low, high
-        for _ in range(self.steps - 1):
-            low, high = ((end * neuron.leak + rounding) >> neuron.leak_shift for end in (low, high))
-            low, high = np.minimum(low + quiet, fired), np.maximum(high + quiet, fired) + reach
+        for _ in range(self.steps):
+            if neuron.subtracts_at_once or neuron.drops_input:
+                low, high = np.minimum(low, -self.firing), np.maximum(high, -self.firing)
             least, most = np.minimum(least, low), np.maximum(most, high)
-        ends = zip(least.tolist(), most.tolist(), strict=True)
-        return np.array([shape_of(min(low, -1), max(high, 1)).width for low, high in ends])
+            low, high = ((end * leak + rounding) >> neuron.leak_shift for end in (low, high))
+            low, high = np.minimum(low + quiet, fired), np.maximum(high + quiet, fired) + reach
+        return least, most
+
+    @cached_property
+    def bits(self) -> Ints:
+        return _signed_bits(*self._stored_range)
+
+    @cached_property
+    def membrane_bits(self) -> int:
+        least, most = self._stored_range
+        return int(_signed_bits(least + self.firing, most + self.firing).max())
+
+    @property
+    def latency(self) -> int:
+        return 1 + self.gives_membranes + 2 * (self.neuron.synapse is not None)
+
+    def result(self, source: Layout) -> Layout:
+        bits = self.membrane_bits if self.gives_membranes else 1
+        return replace(source, steps=self.steps, bits=bits, signed=self.gives_membranes)
 
     def cost(self, layout: Layout) -> Resources:
-        groups = layout.channels // layout.group
+        neuron, groups = self.neuron, layout.channels // layout.group
         bits = int(self.bits.reshape(groups, -1).max(axis=0).sum())
-        table = 0.8 if groups == 1 else 1 if groups <= 8 else 1 + ceil(groups / 16)
-        adders = bits * (table + self.neuron.leak.bit_count() - 1) + layout.group * layout.bits
-        return Resources(lut=adders, ff=bits + layout.group) * layout.lanes + Resources(8, 8)
+        adders = 0.8 if groups == 1 else 1 if groups <= 8 else 1 + ceil(groups / 16)
+        for decay in (neuron.leak, neuron.synapse or 0):
+            adders += 1.5 * max(int(np.bitwise_or.reduce(np.ravel(decay))).bit_count() - 1, 0)
+        extra = self.latency - 1
+        adders += extra + 2 * neuron.subtracts_at_once + (neuron.reset == "zero")
+        lane = Resources(
+            bits * adders + layout.group * layout.bits, bits * (1 + extra) + layout.group
+        )
+        return lane * layout.lanes + Resources(8, 8)
+
+
+def _scaled(value: Value, factors: list[int], group: Value, width: int) -> Value:
+    """`value` times the current group's factor, by shifts and additions, in `width` bits."""
+    parts = []
+    for bit in range(max(factors).bit_length()):
+        used = [factor >> bit & 1 for factor in factors]
+        if any(used):
+            part = value if all(used) else Mux(lookup(used, group, 1), value, 0)
+            parts.append(part.shift_left(bit))
+    total = sum(parts[1:], parts[0]) if parts else Const(0, 1)
+    return Cat(total, total[-1].replicate(width))[:width]
 
 
 class Neurons(wiring.Component):
-    """A neuron for each element of a beat; `o` has their spikes, one cycle later.
-
-    Membranes start from zero at each first step and cannot overflow. Nothing stalls.
+    """A neuron for each element of a beat. `o` has their spikes or membranes, `design.latency`
+    cycles later. Every state starts from zero at a first step and cannot overflow. Nothing stalls.
     """
-
-    LATENCY = 1
 
     def __init__(self, design: NeuronDesign, layout: Layout) -> None:
         self._design, self._layout = design, layout
-        spikes = replace(layout, bits=1).payload
-        super().__init__({"i": In(flow(layout.payload)), "o": Out(flow(spikes))})
+        result = design.result(layout).payload
+        super().__init__({"i": In(flow(layout.payload)), "o": Out(flow(result))})
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        layout, neuron = self._layout, self._design.neuron
-        group, step = nest(m, self.i.valid, group=layout.loops[2], step=layout.steps)
-        later = started(m, step, self.i.valid, 1) if layout.steps > 1 else ~step.last
-        clear = Signal()
-        m.d.comb += clear.eq(Mux(self.i.valid, step.last, ~later))
-        m.d.sync += self.o.valid.eq(self.i.valid)
-
-        for channel in range(layout.group):
-            first, quiet, fired, rounding, widths = (
-                values[channel :: layout.group].tolist()
-                for values in (*self._design.constants, self._design.bits)
-            )
-            bits = max(widths)
-            addends = [k for row in zip(first, first, quiet, fired, strict=True) for k in row]
-            for lane in range(layout.lanes):
-                membrane = Signal(signed(bits), reset_less=True)
-                silent = Signal(reset_less=True)
-                state = Mux(silent, membrane, 0) if neuron.reset == "zero" else membrane
-                kept, carry = self._leak(state, lookup(rounding, group.index, neuron.leak_shift))
-                addend = lookup(addends, Cat(~silent, later, group.index), bits)
-                base, total = Signal(bits), Signal(bits)
-                current = self.i.p[lane][channel].shift_left(neuron.fraction)
-                m.d.comb += [
-                    base.eq(add_fused(kept, addend, carry, bits)),
-                    total.eq(add_fused(base, current, 0, bits)),
-                    self.o.p[lane][channel].eq(~silent),
-                ]
-                with m.If(self.i.valid):
-                    m.d.sync += [membrane.eq(total), silent.eq(total[-1])]
-                with m.If(clear):
-                    m.d.sync += membrane.eq(0)
+        design, layout = self._design, self._layout
+        places = [
+            (lane, channel) for lane in range(layout.lanes) for channel in range(layout.group)
+        ]
+        inputs = [self.i.p[lane][at].shift_left(design.neuron.fraction) for lane, at in places]
+        valid = self.i.valid
+        if design.neuron.synapse is not None:
+            place = self._place(m, valid)
+            inputs = [
+                self._synapse(m, place, channel, value)
+                for (_, channel), value in zip(places, inputs, strict=True)
+            ]
+            valid = strobe_after(m, valid, 2)
+        place = self._place(m, valid)
+        for (lane, channel), value in zip(places, inputs, strict=True):
+            m.d.comb += self.o.p[lane][channel].eq(self._neuron(m, place, channel, value))
+        m.d.comb += self.o.valid.eq(strobe_after(m, valid, 1 + design.gives_membranes))
         return m
 
-    def _leak(self, membrane: Value, rounding: Value) -> tuple[Value, Value]:
-        """The leaked membrane rounded down, and the carry that completes its rounding."""
-        leak, shift = self._design.neuron.leak, self._design.neuron.leak_shift
-        parts = [membrane.shift_left(bit) for bit in range(leak.bit_length()) if leak >> bit & 1]
-        scaled = sum(parts[1:], parts[0]) if parts else membrane & 0
-        scaled = Cat(scaled, scaled[-1].replicate(shift + len(membrane)))
-        return scaled[shift:], (scaled[:shift] + rounding)[shift]
+    def _place(self, m: Module, valid: Value) -> "_Place":
+        group, step = nest(m, valid, group=self._layout.loops[2], step=self._layout.steps)
+        later = started(m, step, valid, 1) if self._layout.steps > 1 else Const(0, 1)
+        clear = Signal()
+        m.d.comb += clear.eq(Mux(valid, step.last, ~later))
+        return _Place(valid, group, registered(m, group.index), later, clear)
+
+    def _served(self, values: Ints, channel: int) -> list[int]:
+        """The values of the channels that take turns in one element of the beat."""
+        return [int(value) for value in values[channel :: self._layout.group]]
+
+    def _synapse(self, m: Module, place: "_Place", channel: int, value: Value) -> Value:
+        """The synaptic current above its least value, two cycles later."""
+        design, neuron, group = self._design, self._design.neuron, place.group.index
+        assert neuron.synapse is not None
+        bits = max(self._served(_signed_bits(*design.drive), channel))
+        state = Signal(signed(bits), name="synapse", reset_less=True)
+        factors = self._served(design.by_channel(neuron.synapse), channel)
+        kept = _scaled(state, factors, group, bits + neuron.leak_shift) + neuron.synapse_rounding
+        offset = lookup(self._served(design.offset << neuron.fraction, channel), group, bits)
+        total = Signal(bits)
+        m.d.comb += total.eq(kept[neuron.leak_shift :] + offset + value)
+        place.keep(m, state, total)
+        least = lookup(self._served(design.drive[0], channel), place.previous_group, bits)
+        return registered(m, (registered(m, total) - least)[:bits])
+
+    def _neuron(self, m: Module, place: "_Place", channel: int, value: Value) -> Value:
+        design, neuron, group = self._design, self._design.neuron, place.group.index
+        first, quiet, fired, rounding, widths, firing = (
+            self._served(values, channel)
+            for values in (*design.constants, design.bits, design.firing)
+        )
+        bits, shift = max(widths), neuron.leak_shift
+        state, below = (
+            Signal(signed(bits), name="membrane", reset_less=True),
+            Signal(reset_less=True),
+        )
+        factors = self._served(design.by_channel(neuron.leak), channel)
+        held = Mux(below, state, 0) if neuron.reset == "zero" else state
+        scaled = _scaled(held, factors, group, bits + shift)
+        carry = (scaled[:shift] + lookup(rounding, group, shift))[shift]
+        addends = [k for row in zip(first, first, quiet, fired, strict=True) for k in row]
+        addend = lookup(addends, Cat(~below, place.later, group), bits)
+        base, total = Signal(bits), Signal(signed(bits))
+        m.d.comb += [
+            base.eq(add_fused(scaled[shift:], addend, carry, bits)),
+            total.eq(add_fused(base, value, 0, bits)),
+        ]
+
+        was_above, spike = place.later & ~below, ~below
+        if neuron.drops_input:
+            total = Mux(was_above, lookup([-level for level in firing], group, bits), total)[:bits]
+        if neuron.subtracts_at_once:
+            threshold = self._served(design.threshold << neuron.fraction, channel)
+            less = total - lookup(threshold, group, bits)
+            fires = ~Mux(was_above, less[-1], total[-1])
+            total, spike = Mux(fires, less, total)[:bits], registered(m, fires)
+        place.keep(m, state, total)
+        with m.If(place.valid):
+            m.d.sync += below.eq(total[-1])
+        if not design.gives_membranes:
+            return spike
+        level = lookup(firing, place.previous_group, design.membrane_bits)
+        membrane = (registered(m, total).as_signed() + level)[: design.membrane_bits]
+        emptied = neuron.reset == "zero" and not neuron.reset_delay
+        return registered(m, Mux(spike, 0, membrane) if emptied else membrane)
+
+
+@dataclass(frozen=True)
+class _Place:
+    """Where a beat stands among channel groups and steps."""
+
+    valid: Value
+    group: Loop
+    previous_group: Value  # a cycle ago
+    later: Value  # not the first step
+    clear: Value  # the next beat is a first step
+
+    def keep(self, m: Module, state: Signal, value: Value) -> None:
+        with m.If(self.valid):
+            m.d.sync += state.eq(value)
+        with m.If(self.clear):
+            m.d.sync += state.eq(0)

@@ -1,16 +1,17 @@
-"""Max-pooling."""
+"""Pooling."""
 
 from dataclasses import dataclass, replace
 from functools import reduce
 from math import ceil
+from typing import Literal
 
-from amaranth.hdl import Cat, Module, Mux, Value
+from amaranth.hdl import Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from pyrospike.boards.resources import Resources
 from pyrospike.hw.blocks.delay import Delay
-from pyrospike.hw.blocks.logic import flow, registered
+from pyrospike.hw.blocks.logic import flow, registered, strobe_after
 from pyrospike.hw.blocks.reduce import Reduce
 from pyrospike.hw.blocks.storage import Storage
 from pyrospike.hw.layout import Layout
@@ -22,7 +23,7 @@ class PoolDesign:
 
     source: Layout
     size: tuple[int, int]
-    spikes: bool  # the elements are spikes or trains, whose maximum is an OR; else unsigned sums
+    kind: Literal["or", "max", "sum"]  # of unsigned elements; spikes and trains have "or" for max
     storage: Storage
 
     @property
@@ -33,8 +34,13 @@ class PoolDesign:
     def result(self) -> Layout:
         source, (rows, columns) = self.source, self.size
         lanes = ceil(source.lanes / columns)
+        most = ((1 << source.bits) - 1) * (rows * columns if self.kind == "sum" else 1)
         return replace(
-            source, rows=source.rows // rows, columns=source.columns // columns, lanes=lanes
+            source,
+            rows=source.rows // rows,
+            columns=source.columns // columns,
+            lanes=lanes,
+            bits=most.bit_length(),
         )
 
     @property
@@ -50,7 +56,7 @@ class PoolDesign:
     @property
     def cost(self) -> Resources:
         width = self.result.width
-        combine = Resources(lut=width * (1 if self.spikes else 2), ff=width)
+        combine = Resources(lut=width * (2 if self.kind == "max" else 1), ff=width)
         total = combine * self.within_beat
         for period, _ in self.reductions:
             total += combine + Delay.cost(width, period, self.storage) + Resources(lut=8, ff=8)
@@ -67,25 +73,27 @@ class Pool(wiring.Component):
             {"i": In(flow(design.source.payload)), "o": Out(flow(design.result.payload))}
         )
 
-    def _larger(self, first: Value, second: Value) -> Value:
-        return first | second if self._design.spikes else Mux(first > second, first, second)
+    def _combine(self, first: Value, second: Value) -> Value:
+        if self._design.kind == "sum":
+            return first + second
+        return first | second if self._design.kind == "or" else Mux(first > second, first, second)
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
         design, result = self._design, self._design.result
-        beats = wiring.flipped(self.i)
-        if design.within_beat:
-            width = design.size[1]
-            pooled = Cat(
-                reduce(self._larger, (self.i.p[lane * width + at][channel] for at in range(width)))
-                for lane in range(result.lanes)
-                for channel in range(result.group)
-            )
-            beats = flow(result.payload).create(path=("across",))
-            m.d.sync += beats.valid.eq(self.i.valid)
-            m.d.comb += beats.p.eq(registered(m, pooled))
+        width = design.size[1] if design.within_beat else 1
+        across = Signal(result.payload)
+        for lane in range(result.lanes):
+            for channel in range(result.group):
+                block = (self.i.p[lane * width + at][channel] for at in range(width))
+                m.d.comb += across[lane][channel].eq(reduce(self._combine, block))
+        beats = flow(result.payload).create(path=("across",))
+        m.d.comb += [
+            beats.valid.eq(strobe_after(m, self.i.valid, int(design.within_beat))),
+            beats.p.eq(registered(m, across, design.within_beat)),
+        ]
         for number, (period, count) in enumerate(design.reductions):
-            part = Reduce(result, period, count, self._larger, design.storage)
+            part = Reduce(result, period, count, self._combine, design.storage)
             m.submodules[f"reduce{number}"] = part
             wiring.connect(m, beats, part.i)
             beats = part.o

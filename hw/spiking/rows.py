@@ -19,7 +19,8 @@ class Scan:
     """Nested loops over a map: rows, columns, row taps, column taps, channels, repeats, steps.
 
     A beat is `span` neighbouring columns of `group` channels. It starts at column
-    `column * stride + column tap` of row `row + row tap`. Column taps need a span of 1.
+    `column * stride + column tap - left` of row `row * row_stride + row tap`. Column taps need a
+    span of 1. Columns outside the map are zero if it is `padded`, and otherwise hold anything.
     """
 
     source: Layout
@@ -31,6 +32,18 @@ class Scan:
     row_taps: int = 1
     column_taps: int = 1
     repeats: int = 1
+    row_stride: int = 1
+    left: int = 0
+    padded: bool = False
+
+    @property
+    def live_rows(self) -> int:
+        return (self.rows - 1) * self.row_stride + self.row_taps
+
+    @property
+    def rows_held(self) -> int:
+        """How many rows must be complete before any row of the scan but the last can start."""
+        return max(self.row_taps, self.row_stride)
 
     @property
     def channel_groups(self) -> int:
@@ -55,26 +68,26 @@ class _Banks:
 
     def __init__(self, scan: Scan) -> None:
         source = scan.source
-        live = (scan.columns - 1) * scan.stride + scan.column_taps - 1 + scan.span
+        self.places = (scan.columns - 1) * scan.stride + scan.column_taps
+        live = max(self.places - 1 + scan.span - scan.left, 1)
         self.live_beats = ceil(min(live, source.columns) / source.lanes)
-        self.whole_row = scan.span > 1 or scan.stride > 1
+        self.whole_row = scan.span > 1
         self.across = self.live_beats if self.whole_row else 1
         self.channels = lcm(source.group, scan.group)
         self.down = self.channels // source.group
-        self.slots = 1 << index_bits(scan.row_taps + 1)
+        self.slots = 1 << index_bits(scan.rows_held + scan.row_stride)
         self.column_bits = 0 if self.whole_row else index_bits(self.live_beats)
         self.channel_bits = index_bits(source.channels // self.channels)
         self.depth = self.slots << self.column_bits + self.channel_bits + index_bits(source.steps)
         lanes = min(source.lanes, source.columns)
-        self.starts = [c * scan.stride for c in range(scan.columns)] if self.whole_row else None
         self.choices = (scan.columns if self.whole_row else lanes) * self.channels // scan.group
 
 
 class RowBuffer(wiring.Component):
     """Takes a map on `i`, and gives the beats of `scan` on `o`.
 
-    Rows and columns that the scan never reads are dropped; columns past the map's edge hold
-    anything. A beat is started in each cycle where `run` is high and its rows are complete, and
+    Rows and columns past the last that the scan reads are dropped.
+    A beat is started in each cycle where `run` is high and its rows are complete, and
     is at `o` `LATENCY` cycles later. A row can be read `WRITE_LATENCY` cycles after its last beat.
     `i` stalls while every slot holds a row that is still needed.
     """
@@ -135,7 +148,7 @@ class RowBuffer(wiring.Component):
             in_bank=banks.down,
             in_step=steps,
         )
-        live_rows = scan.rows + scan.row_taps - 1
+        live_rows = scan.live_rows
         live_row = ~started(m, row, column.wraps, live_rows) if live_rows < rows else Const(1)
         keep = take & live_row
         if banks.live_beats < columns:
@@ -160,7 +173,6 @@ class RowBuffer(wiring.Component):
         scan, banks, source = self._scan, self._banks, self._scan.source
         parts = banks.channels // scan.group
         go = Signal()
-        m.d.comb += go.eq(self.run & (unread >= scan.row_taps))
         row, column, row_tap, column_tap, word, part, _, step = nest(
             m,
             go,
@@ -175,36 +187,53 @@ class RowBuffer(wiring.Component):
         )
         finished = Signal.like(unread)
         top = Signal(index_bits(banks.slots))
-        m.d.comb += finished.eq(Mux(column.wraps, Mux(row.last, scan.row_taps, 1), 0))
+        m.d.comb += [
+            go.eq(self.run & Mux(row.last, unread >= scan.row_taps, unread >= scan.rows_held)),
+            finished.eq(Mux(column.wraps, Mux(row.last, scan.row_taps, scan.row_stride), 0)),
+        ]
         m.d.sync += top.eq(top + finished)
 
-        if banks.starts:
-            starts, start, column_word = banks.starts, column.index, Const(0, 0)
-        else:
-            places = range(scan.columns + scan.column_taps - 1)
-            starts = list(range(min(source.lanes, source.columns)))
-            place = Signal(index_bits(len(places)))
-            m.d.comb += place.eq(column.index + column_tap.index)
-            start = lookup([at % source.lanes for at in places], place, index_bits(len(starts)))
-            column_word = lookup([at // source.lanes for at in places], place, banks.column_bits)
+        start, column_word, columns = self._columns(m, column.index, column_tap.index, ports)
         slot = (top + row_tap.index)[: len(top)]
         address = registered(m, Cat(step.index, word.index, column_word, slot), name="address")
         m.d.comb += [port.addr.eq(address) for port in ports]
 
-        lane_bits = source.group * source.bits
-        stored = [
-            Cat(port.data.word_select(lane, lane_bits) for port in ports[at : at + banks.down])
-            for at in range(0, len(ports), banks.down)
-            for lane in range(source.lanes)
-        ]
         start, part_index = registered(m, start, 2), registered(m, part.index, 2)
-        strip = []
-        for offset in range(scan.span):
-            options = [stored[at + offset] for at in starts if at + offset < len(stored)]
-            channels = Signal(len(stored[0]), name="column")
-            m.d.comb += channels.eq(select(options or stored[:1], start))
-            size = scan.group * source.bits
+        size, strip = scan.group * source.bits, []
+        for options in columns:
+            channels = Signal(parts * size, name="column")
+            m.d.comb += channels.eq(select(options, start))
             strip.append(select([channels.word_select(p, size) for p in range(parts)], part_index))
         m.d.comb += self.o.p.eq(registered(m, Cat(strip), name="strip"))
         m.d.comb += self.o.valid.eq(strobe_after(m, go, self.LATENCY))
         return finished
+
+    def _columns(
+        self, m: Module, column: Value, tap: Value, ports: list[Value]
+    ) -> tuple[Value, Value, list[list[Value]]]:
+        """Which option to take, which word of the row to read, and each output column's options."""
+        scan, banks, source = self._scan, self._banks, self._scan.source
+        stored = [
+            Cat(
+                port.data.word_select(lane, source.group * source.bits)
+                for port in ports[at : at + banks.down]
+            )
+            for at in range(0, len(ports), banks.down)
+            for lane in range(source.lanes)
+        ][: source.columns]
+        zero = Const(0, len(stored[0]))
+        if banks.whole_row:
+            columns = []
+            for offset in range(-scan.left, scan.span - scan.left):
+                places = range(offset, offset + banks.places, scan.stride)
+                options = [stored[at] if 0 <= at < len(stored) else zero for at in places]
+                needed = options if scan.padded else [each for each in options if each is not zero]
+                columns.append(needed or [zero])
+            return column, Const(0, 0), columns
+        places = range(-scan.left, banks.places - scan.left)
+        place = Signal(index_bits(len(places)))
+        m.d.comb += place.eq(lookup(range(0, banks.places, scan.stride), column, len(place)) + tap)
+        lanes = [at % source.lanes if 0 <= at < source.columns else len(stored) for at in places]
+        options = stored + [zero] * scan.padded
+        words = lookup([at // source.lanes for at in places], place, banks.column_bits)
+        return lookup(lanes, place, index_bits(len(options))), words, [options]

@@ -6,7 +6,7 @@ from amaranth.lib.wiring import In, Out
 
 from pyrospike.boards.resources import Resources
 from pyrospike.hw.blocks.delay import Delay
-from pyrospike.hw.blocks.logic import flow, registered
+from pyrospike.hw.blocks.logic import flow, lookup, registered
 from pyrospike.hw.blocks.loops import nest, started
 from pyrospike.hw.blocks.storage import Storage
 from pyrospike.hw.spiking.rows import Scan
@@ -16,12 +16,13 @@ class Window(wiring.Component):
     """Stacks each strip of `scan` under the same strip of the `height` - 1 rows above it.
 
     `o` is indexed [row][column][channel], top row first. The first `height` - 1 rows of a sample
-    give nothing. Latency is one cycle, and nothing stalls.
+    give nothing, and after them only every `stride`th. Latency is one cycle, and nothing stalls.
     """
 
     LATENCY = 1
 
-    def __init__(self, scan: Scan, height: int, storage: Storage) -> None:
+    def __init__(self, scan: Scan, height: int, stride: int, storage: Storage) -> None:
+        self._stride = stride
         self._scan, self._height, self._storage = scan, height, storage
         window = data.ArrayLayout(scan.payload, height)
         super().__init__({"i": In(flow(scan.payload)), "o": Out(flow(window))})
@@ -44,5 +45,9 @@ class Window(wiring.Component):
             window = Cat(lines.o, window)
             m.d.comb += [lines.shift.eq(self.i.valid), lines.i.eq(window[scan.width :])]
         m.d.comb += self.o.p.eq(registered(m, window, name="window"))
-        m.d.sync += self.o.valid.eq(self.i.valid & started(m, row, beat.wraps, self._height - 1))
+        wanted = started(m, row, beat.wraps, self._height - 1)
+        if self._stride > 1:
+            rows = range(1 - self._height, scan.rows + 1 - self._height)
+            wanted = lookup([at >= 0 and at % self._stride == 0 for at in rows], row.index, 1)
+        m.d.sync += self.o.valid.eq(self.i.valid & wanted)
         return m

@@ -57,8 +57,8 @@ async def gaps_and_stalls(dut: Any) -> None:
 async def silence_and_full_scale(dut: Any) -> None:
     core = await Driver.start(dut)
     form = core.network.input
-    noise = np.random.default_rng(random.getrandbits(32)).choice(form.range, form.shape)
-    await core.check(np.stack([*(np.full(form.shape, end) for end in form.range), noise]))
+    noise = np.random.default_rng(random.getrandbits(32)).choice(form.range, form.sample_shape)
+    await core.check(np.stack([*(np.full(form.sample_shape, end) for end in form.range), noise]))
 
 
 @cocotb.test()

@@ -20,7 +20,10 @@ def _input_beats(job: Job, name: str, traces: Traces) -> list[int]:
         return [int(word) for word in input_words(job.design.network.input, job.codes).flat]
     source = list(stages)[before]
     layout: Layout = stages[source][-1].layout
-    bits = np.packbits(layout.pack(traces[f"{source}.output"]), axis=1, bitorder="little")
+    elements = (
+        layout.pack(traces[f"{source}.output"])[..., np.newaxis] >> np.arange(layout.bits) & 1
+    )
+    bits = np.packbits(elements.reshape(len(elements), -1), axis=1, bitorder="little")
     return [int.from_bytes(beat.tobytes(), "little") for beat in bits]
 
 

@@ -1,0 +1,42 @@
+"""Rows of zeros above and below a map."""
+
+from dataclasses import replace
+
+from amaranth.hdl import Const, Module, Mux, Signal
+from amaranth.lib import stream, wiring
+from amaranth.lib.wiring import In, Out
+
+from pyrospike.hw.blocks.loops import nest, started
+from pyrospike.hw.layout import Layout
+
+
+class PadRows(wiring.Component):
+    """Gives `above` rows of zeros, the map, then `below` more, with no latency.
+
+    The first zeros wait for the map's first beat, so that an idle core stays idle. `i` stalls
+    while zeros are sent.
+    """
+
+    def __init__(self, source: Layout, above: int, below: int) -> None:
+        self._source, self._above, self._below = source, above, below
+        beats = stream.Signature(source.payload)
+        super().__init__({"i": In(beats), "o": Out(beats)})
+
+    @staticmethod
+    def result(source: Layout, above: int, below: int) -> Layout:
+        return replace(source, rows=above + source.rows + below)
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        source, above, send = self._source, self._above, Signal()
+        rows = self.result(source, above, self._below).rows
+        row, beat = nest(m, send, row=rows, beat=source.row_beats)
+        after = started(m, row, beat.wraps, above + source.rows) if self._below else Const(0)
+        inside = started(m, row, beat.wraps, above) & ~after
+        m.d.comb += [
+            send.eq(self.o.valid & self.o.ready),
+            self.o.valid.eq(self.i.valid | after),
+            self.o.p.eq(Mux(inside, self.i.p.as_value(), 0)),
+            self.i.ready.eq(self.o.ready & inside),
+        ]
+        return m

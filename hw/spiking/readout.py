@@ -1,0 +1,64 @@
+"""Class scores from the last layer: spike counts, or its membranes."""
+
+from amaranth.hdl import Cat, Module, Mux, Signal, signed
+
+from pyrospike.boards.resources import Resources
+from pyrospike.hw.blocks.loops import nest
+from pyrospike.hw.layout import BUS_BITS, Layout
+from pyrospike.hw.stage import Stage, scores_payload
+from pyrospike.model.errors import InputError
+from pyrospike.quantize.decision import Flag
+
+
+class Readout(Stage):
+    """Adds up each class's values over a sample, or keeps the last. A sample scored by spikes
+    that has none is flagged.
+
+    The scores are at `o` one cycle after the last beat; `i` stalls until they are taken. A score
+    has room for every step's value, so it cannot overflow.
+    """
+
+    NAME = "read_out"
+    LATENCY = 1
+
+    def __init__(self, source: Layout, kind: str) -> None:
+        self._source, self._kind = source, kind
+        scores = scores_payload(source.channels, self.score_bits(source, kind))
+        super().__init__(self.NAME, source.payload, scores, [])
+
+    @staticmethod
+    def score_bits(source: Layout, kind: str) -> int:
+        bits = source.bits + (0 if kind == "last membrane" else source.steps.bit_length())
+        if bits > BUS_BITS:
+            raise InputError(
+                f"the scores need {bits} bits, and a result word has {BUS_BITS}. Quantize the "
+                "last layer to fewer bits."
+            )
+        return bits
+
+    @classmethod
+    def cost(cls, source: Layout, kind: str) -> Resources:
+        each = Resources(lut=source.bits + 1, ff=cls.score_bits(source, kind))
+        return each * source.channels + Resources(lut=10, ff=8)
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        source = self._source
+        take = self.i.valid & self.i.ready
+        group, _ = nest(m, take, group=source.loops[2], step=source.steps)
+        bits = self.score_bits(source, self._kind)
+        shape = signed(bits) if source.signed else bits - 1
+        scores = [Signal(shape, name="score") for _ in range(source.channels)]
+        for channel, score in enumerate(scores):
+            value = self.i.p[0][channel % source.group]
+            with m.If(take & (group.index == channel // source.group)):
+                m.d.sync += score.eq(value if self._kind == "last membrane" else score + value)
+            m.d.comb += self.o.p.scores[channel].eq(score)
+        with m.If(group.wraps):
+            m.d.sync += self.o.valid.eq(1)
+        with m.If(self.o.valid & self.o.ready):
+            m.d.sync += [self.o.valid.eq(0), Cat(scores).eq(0)]
+        m.d.comb += self.i.ready.eq(~self.o.valid)
+        if self._kind == "spikes":
+            m.d.comb += self.o.p.flags.eq(Mux(Cat(scores).any(), 0, Flag.NO_SPIKES.value))
+        return m

@@ -5,31 +5,51 @@ from pathlib import Path
 from typing import Annotated
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, structs
 
 from pyrospike.boards.resources import Resources
+from pyrospike.boards.system import Family, family_of
 from pyrospike.model.errors import InputError
 
 FOLDER = Path(__file__).parent / "data"
 MAX_FILE_BYTES = 1 << 16
+# An allowance for one AXI DMA and its share of the interconnects. Vivado has not confirmed it.
+DMA_ALLOWANCE = Resources(lut=3000, ff=4000, bram36=3)
+
+_Property = Annotated[str, Meta(pattern=r"^(PCW|PSU)_\w+\Z")]
 
 
 class Board(Struct, frozen=True, forbid_unknown_fields=True):
-    title: str
-    part: str
+    title: Annotated[str, Meta(min_length=1, max_length=200)]
+    part: Annotated[str, Meta(pattern=r"^[A-Za-z0-9-]+\Z")]
     device: Resources
-    clock_mhz: Annotated[float, Meta(gt=0, le=1000)] = 100
+    clock_mhz: Annotated[float, Meta(ge=1, le=1000)] = 100
+    # Vivado's names for the board, as vendor:name. The first that is installed gives the preset.
+    vivado_boards: tuple[str, ...] = ()
+    # Properties of the processing system, set after the preset or in place of one.
+    processing_system: dict[_Property, str | int | float] = {}
+
+    def __post_init__(self) -> None:
+        family_of(self.part)
+        amounts = structs.astuple(self.device)
+        if not (all(0 <= amount < 1e8 for amount in amounts) and self.device.lut * self.device.ff):
+            raise ValueError("`device` needs `lut` and `ff` above 0, and no amount below 0")
+
+    @property
+    def family(self) -> Family:
+        return family_of(self.part)
 
     @property
     def budget(self) -> Resources:
         """What a core may take: the device, less a margin for routing, less the DMA."""
         device = self.device
-        return Resources(
-            lut=floor(device.lut * 0.75) - 3000,
-            ff=floor(device.ff * 0.6) - 4000,
-            bram36=floor(device.bram36 * 0.92) - 3,
+        usable = Resources(
+            lut=floor(device.lut * 0.75),
+            ff=floor(device.ff * 0.6),
+            bram36=floor(device.bram36 * 0.92),
             dsp=floor(device.dsp * 0.945),
         )
+        return usable + DMA_ALLOWANCE * -1
 
 
 def board_names() -> list[str]:

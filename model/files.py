@@ -5,9 +5,15 @@ from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import platformdirs
+
 from pyrospike.model.errors import InputError
 
 _LISTING = ".pyrospike-files"
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("PYROSPIKE_CACHE") or platformdirs.user_cache_dir("pyrospike"))
 
 
 def write_whole(path: Path, content: bytes | str) -> None:

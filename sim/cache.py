@@ -1,17 +1,13 @@
 """The user's cache of tools, simulators and synthesis results."""
 
 import hashlib
-import os
 import shutil
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-import platformdirs
 from filelock import FileLock
 
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("PYROSPIKE_CACHE") or platformdirs.user_cache_dir("pyrospike"))
+from pyrospike.model.files import cache_folder
 
 
 def cached(kind: str, key: Iterable[bytes | str], make: Callable[[Path], None]) -> Path:

@@ -12,7 +12,8 @@ from functools import cache
 from pathlib import Path
 
 from pyrospike.model.errors import ToolError
-from pyrospike.sim.cache import cache_folder, cached
+from pyrospike.model.files import cache_folder
+from pyrospike.sim.cache import cached
 
 log = logging.getLogger(__name__)
 

@@ -3,8 +3,9 @@
 import logging
 from pathlib import Path
 
+from pyrospike.bundled import bundled_models
 from pyrospike.commands.build import build
-from pyrospike.commands.models import PathArgument, bundled_models
+from pyrospike.commands.models import PathArgument
 from pyrospike.commands.verify import verify
 from pyrospike.kinds import Summary
 

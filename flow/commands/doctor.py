@@ -5,9 +5,9 @@ import shutil
 from importlib.metadata import version
 
 from pyrospike.boards.catalog import board_names
-from pyrospike.commands.models import bundled_models
+from pyrospike.bundled import bundled_models
 from pyrospike.kinds import Summary
-from pyrospike.sim.cache import cache_folder
+from pyrospike.model.files import cache_folder
 from pyrospike.sim.tools import REQUIREMENTS, find_tool
 
 PACKAGES = ("pyrospike", "torch", "snntorch", "librosa", "amaranth", "cocotb", "cocotbext-axi")

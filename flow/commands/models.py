@@ -2,8 +2,8 @@
 
 import logging
 from os import PathLike
-from pathlib import Path
 
+from pyrospike.bundled import model_path
 from pyrospike.model.errors import InputError
 from pyrospike.model.trained import FloatModel
 from pyrospike.quantize.modelfile import Model, load_model
@@ -12,11 +12,6 @@ from pyrospike.quantize.network import Network
 log = logging.getLogger(__name__)
 
 PathArgument = str | PathLike[str]
-BUNDLED = Path(__file__).parent.parent / "bundled"
-
-
-def bundled_models() -> dict[str, Path]:
-    return {path.stem: path for path in sorted(BUNDLED.glob("*.safetensors"))}
 
 
 def show_caveat(trained: FloatModel) -> None:
@@ -25,9 +20,8 @@ def show_caveat(trained: FloatModel) -> None:
 
 
 def open_model(name: PathArgument) -> Model:
-    """The string `csnn` or `mlccnn` is a bundled model, unless a file of that name exists."""
-    path = Path(name)
-    model = load_model(path if path.is_file() else bundled_models().get(str(name), path))
+    """A file, or a bundled model by its name."""
+    model = load_model(model_path(name))
     show_caveat(model.trained)
     return model
 

@@ -2,7 +2,10 @@
 
 import os
 import re
+import struct
+import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -18,11 +21,12 @@ SUFFIXES = frozenset(
 )
 _MIN_RATE = 1000  # a header that claims less would swell to gigabytes when resampled
 _BLOCK_FRAMES = 1 << 17
+_UNSUPPORTED_ENCODING = 18  # libsndfile's SFE_UNIMPLEMENTED
 # libsndfile reads a cut-off file as far as it goes, and says so only in its log. A length of
-# 2**31 - 1 or more is what a recorder writes when it cannot go back to fill the length in.
-_SHORT_DATA = re.compile(r"^\s*(?:data|SSND|Data Size)\s*: (\d+) \(should be \d+\)", re.MULTILINE)
+# about 2**31 or more is what a recorder writes when it cannot go back to fill the length in.
+_SHORT = re.compile(r"^ *(?:data|SSND|Data Size|Riff size|riff) *: (\d+) \(should be (\d+)", re.M)
 _UNKNOWN_LENGTH = 0x7FFF0000
-_NO_END = re.compile("lacks an end-of-stream|ended unexpectedly|Junk after the last page")
+_NO_END = re.compile("lacks an end-of-stream|ended unexpectedly")
 
 
 def read_blocks(path: Path, rate: int) -> Iterator[Floats]:
@@ -30,17 +34,22 @@ def read_blocks(path: Path, rate: int) -> Iterator[Floats]:
 
     Damage raises InputError when it is reached, which may be after some blocks.
     """
-    if not path.is_file():
-        raise InputError(f"{path}: no such file. Give a WAV, FLAC, Ogg or MP3 file.")
-    try:
-        with soundfile.SoundFile(os.fsencode(path)) as file:
-            yield from _decode(file, path, rate)
-    except (soundfile.SoundFileError, TypeError) as error:  # TypeError: headerless `.raw`
-        cause = str(getattr(error, "error_string", error)).rstrip(".")
-        raise InputError(
-            f"{path}: not a whole audio file ({cause}). Copy it again, or convert it to WAV, "
-            "FLAC, Ogg or MP3."
-        ) from None
+    resampler = None
+    frames = 0
+    for file_rate, block in _decode(path):
+        if file_rate < _MIN_RATE:
+            raise InputError(f"{path}: {file_rate} Hz is too low a rate. Record at {rate} Hz.")
+        if not np.isfinite(block).all():
+            raise InputError(f"{path}: holds NaN or infinite samples. Export it again.")
+        if file_rate != rate and not resampler:
+            resampler = soxr.ResampleStream(file_rate, rate, 1)
+        frames += len(block)
+        mono = block.mean(axis=1) if block.shape[1] > 1 else block[:, 0]
+        yield resampler.resample_chunk(mono) if resampler else mono
+    if not frames:
+        raise InputError(f"{path}: holds no samples. Record or export it again.")
+    if resampler:
+        yield resampler.resample_chunk(np.zeros(0, np.float32), last=True)
 
 
 def read_audio(path: Path, rate: int) -> Floats:
@@ -48,31 +57,46 @@ def read_audio(path: Path, rate: int) -> Floats:
     return np.concatenate(list(read_blocks(path, rate)))
 
 
-def _decode(file: soundfile.SoundFile, path: Path, rate: int) -> Iterator[Floats]:
-    if file.samplerate < _MIN_RATE:
-        raise InputError(f"{path}: {file.samplerate} Hz is too low a rate. Record at {rate} Hz.")
-    resampler = soxr.ResampleStream(file.samplerate, rate, 1) if file.samplerate != rate else None
-    frames = 0
-    while len(block := file.read(_BLOCK_FRAMES, "float32", always_2d=True)):
-        frames += len(block)
-        if not np.isfinite(block).all():
-            raise InputError(f"{path}: holds NaN or infinite samples. Export it again.")
-        mono = block.mean(axis=1) if file.channels > 1 else block[:, 0]
-        yield resampler.resample_chunk(mono) if resampler else mono
-    if _cut_off(file, frames):
-        raise InputError(
-            f"{path}: cut off after {frames / file.samplerate:.2f} s. Copy or export it again."
-        )
-    if not frames:
-        raise InputError(f"{path}: holds no samples. Record or export it again.")
-    if resampler:
-        yield resampler.resample_chunk(np.zeros(0, np.float32), last=True)
+def _decode(path: Path) -> Iterator[tuple[int, Floats]]:
+    """The file's rate, with each block [frame, channel]."""
+    if not path.is_file():
+        raise InputError(f"{path}: no such file. Give a WAV, FLAC, Ogg or MP3 file.")
+    try:
+        with soundfile.SoundFile(os.fsencode(path)) as file:
+            frames = 0
+            while len(block := file.read(_BLOCK_FRAMES, "float32", always_2d=True)):
+                frames += len(block)
+                yield file.samplerate, block
+            if _cut_off(file, frames):
+                seconds = frames / file.samplerate
+                raise InputError(f"{path}: cut off after {seconds:.2f} s. Copy or export it again.")
+    except (soundfile.SoundFileError, TypeError) as error:  # TypeError: headerless `.raw`
+        unsupported = getattr(error, "code", None) == _UNSUPPORTED_ENCODING
+        if not (unsupported and (wide := _read_wide_pcm(path))):
+            cause = str(getattr(error, "error_string", error)).rstrip(".")
+            raise InputError(
+                f"{path}: not a whole audio file ({cause}). Copy it again, or convert it to WAV, "
+                "FLAC, Ogg or MP3."
+            ) from None
+        yield wide
 
 
 def _cut_off(file: soundfile.SoundFile, frames_read: int) -> bool:
     log = file.extra_info
-    if (short := _SHORT_DATA.search(log)) and int(short[1]) < _UNKNOWN_LENGTH:
+    if any(int(has) < int(claims) < _UNKNOWN_LENGTH for claims, has in _SHORT.findall(log)):
         return True
     # An MP3 without a length tag only estimates its length.
     slack = 0.02 if file.format == "MP3" else 0
     return bool(_NO_END.search(log) or frames_read < file.frames * (1 - slack))
+
+
+def _read_wide_pcm(path: Path) -> tuple[int, Floats] | None:
+    """A whole WAV file of 33 to 64 bits, which only SciPy reads; otherwise None."""
+    from scipy.io import wavfile
+
+    with warnings.catch_warnings(), suppress(ValueError, struct.error, wavfile.WavFileWarning):
+        warnings.filterwarnings("error", "Reached EOF")
+        rate, samples = wavfile.read(path)
+        if samples.dtype.kind == "i" and samples.itemsize == 8:
+            return rate, (samples.reshape(len(samples), -1) / 2.0**63).astype(np.float32)
+    return None

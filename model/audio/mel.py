@@ -1,5 +1,6 @@
 """The Mel front end: librosa's defaults, with nothing that depends on the clip's maximum."""
 
+from contextlib import suppress
 from functools import cache
 
 import numpy as np
@@ -8,8 +9,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from pyrospike.model.arrays import Floats
 from pyrospike.model.audio.spec import MelFrontEnd
+from pyrospike.model.files import cache_folder, write_whole
 
-_FRAMES_AT_ONCE = 256  # keeps the spectra in the cache
+_FRAMES_AT_ONCE = 64  # keeps the spectra in the cache
 
 
 @cache
@@ -21,9 +23,16 @@ def hann_window(frontend: MelFrontEnd) -> Floats:
 @cache
 def mel_filters(frontend: MelFrontEnd) -> Floats:
     """Slaney's triangles of equal area, [band, FFT bin]."""
+    # Kept on disk, since importing librosa takes longer than all the rest of a prediction.
+    kept = cache_folder() / "mel" / f"{frontend.rate}-{frontend.window}-{frontend.bands}.f32"
+    with suppress(OSError, ValueError):
+        return np.fromfile(kept, np.float32).reshape(frontend.bands, frontend.window // 2 + 1)
     import librosa
 
-    return librosa.filters.mel(sr=frontend.rate, n_fft=frontend.window, n_mels=frontend.bands)
+    filters = librosa.filters.mel(sr=frontend.rate, n_fft=frontend.window, n_mels=frontend.bands)
+    with suppress(OSError):
+        write_whole(kept, filters.tobytes())
+    return filters
 
 
 def mel_power(frontend: MelFrontEnd, sound: Floats) -> Floats:
@@ -33,8 +42,8 @@ def mel_power(frontend: MelFrontEnd, sound: Floats) -> Floats:
     power = np.empty((len(frames), frontend.bands), np.float32)
     for at in range(0, len(frames), _FRAMES_AT_ONCE):
         part = slice(at, at + _FRAMES_AT_ONCE)
-        spectrum = scipy.fft.rfft(frames[part] * hann_window(frontend))
-        power[part] = (spectrum.real**2 + spectrum.imag**2) @ mel_filters(frontend).T
+        spectrum = scipy.fft.rfft(frames[part] * hann_window(frontend), overwrite_x=True)
+        power[part] = np.square(np.abs(spectrum)) @ mel_filters(frontend).T
     return power
 
 

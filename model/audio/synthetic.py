@@ -2,6 +2,7 @@
 
 import numpy as np
 from numpy.random import Generator
+from scipy import fft
 
 from pyrospike.model.arrays import Floats
 
@@ -69,10 +70,10 @@ def _unit(sound: Floats) -> Floats:
 
 def _colour(rng: Generator, sound: Floats, rate: int, slope: float, ripple: float) -> Floats:
     """Filter by `slope` dB an octave, with random bumps of about `ripple` dB."""
-    octaves = np.log2(np.maximum(np.fft.rfftfreq(len(sound), 1 / rate), 40) / 40)
+    octaves = np.log2(np.maximum(fft.rfftfreq(len(sound), 1 / rate), 40) / 40)
     bumps = np.interp(octaves, np.linspace(0, octaves[-1], 16), rng.normal(0, ripple, 16))
     gains = 10 ** ((slope * octaves + bumps) / 20)
-    return _unit(np.fft.irfft(np.fft.rfft(sound) * gains, len(sound)))
+    return _unit(fft.irfft(fft.rfft(sound) * gains, len(sound)))
 
 
 def _noise(rng: Generator, length: int, rate: int, slope: float) -> Floats:
@@ -97,4 +98,5 @@ def _burst(rng: Generator, rate: int, life: float, slope: float, ripple: float =
 def _strike(shape: Floats, starts: Floats, loudness: Floats, length: int) -> Floats:
     """`shape` sounded at each of `starts`, wrapping round at the end."""
     train = np.bincount(starts.astype(int) % length, loudness, length)
-    return np.fft.irfft(np.fft.rfft(train) * np.fft.rfft(shape, length), length)
+    sound: Floats = fft.irfft(fft.rfft(train) * fft.rfft(shape, length), length)
+    return sound

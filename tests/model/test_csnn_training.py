@@ -1,0 +1,100 @@
+import msgspec
+import numpy as np
+import pytest
+from sounds import write_classes
+
+from pyrospike.kinds import csnn
+from pyrospike.model.csnn import loop, material
+from pyrospike.model.csnn.options import TrainOptions
+from pyrospike.model.errors import InputError
+from pyrospike.quantize.modelfile import Model, save_model
+
+SMALL = {"channels": (4, 8, 8), "hidden": 16, "steps": 8, "synthetic": 0.0, "batch": 8}
+
+
+@pytest.fixture(autouse=True)
+def short_epochs(monkeypatch):
+    monkeypatch.setattr(material, "EPOCH_CLIPS", 32)
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return write_classes(tmp_path_factory.mktemp("sounds"), 7)
+
+
+def train(folder, tmp_path, **options):
+    return csnn.train(folder, tmp_path / "checkpoint", TrainOptions(**SMALL | options))
+
+
+def test_it_learns_and_knows_what_it_was_trained_on(folder, tmp_path):
+    model, summary = train(folder, tmp_path, epochs=30, twin_share=0.75)
+    assert (model.classes, model.alarm) == (("nofire", "fire"), "fire")
+    assert summary["validation"].startswith("4 clips") and "trained on" not in summary["validation"]
+    assert len(csnn.read_labelled(model, folder, None).trained_on) == 10
+    assert str(folder) not in str(model.recipe)
+    fresh = csnn.read_labelled(model, write_classes(tmp_path / "fresh", 10, seed=1), None)
+    assert not fresh.trained_on
+    assert (csnn.run_float(model, fresh.x).labels == fresh.y).mean() >= 0.9
+
+
+@pytest.mark.parametrize("stop", [1, 2, 3], ids=["in the twin", "between", "while spiking"])
+def test_an_interrupted_run_resumes_to_the_same_weights(folder, tmp_path, monkeypatch, stop):
+    options = {"epochs": 4, "twin_share": 0.5}
+    whole, _ = train(folder, tmp_path, **options)
+    save, saved = loop.save_checkpoint, []
+
+    def interrupt(path, progress, *state):
+        save(path, progress, *state)
+        saved.append(progress.epoch)
+        if progress.epoch == stop:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(loop, "save_checkpoint", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        train(folder, tmp_path, **options)
+    resumed, _ = train(folder, tmp_path, **options, resume=True)
+    assert saved == [1, 2, 3, 4]
+    for name, weights in whole.weights.items():
+        np.testing.assert_array_equal(resumed.weights[name], weights)
+
+
+def test_resuming_needs_the_same_run(folder, tmp_path):
+    with pytest.raises(InputError, match="no interrupted training"):
+        train(folder, tmp_path, epochs=1, resume=True)
+    train(folder, tmp_path, epochs=1)
+    with pytest.raises(InputError, match="other options or data"):
+        train(folder, tmp_path, epochs=1, seed=1, resume=True)
+
+
+def test_the_papers_protocol_stops_early_and_keeps_the_best(folder, tmp_path, monkeypatch):
+    losses = iter([3.0, 1.0, 2.0, 2.0, 0.0])
+    monkeypatch.setattr(loop, "count_loss", lambda *_: np.float64(next(losses)))
+    model, summary = train(folder, tmp_path, protocol="paper", patience=2)
+    assert summary["kept_epoch"] == 2 and next(losses) == 0
+    assert len(model.trained_on) == 9 and summary["test"].startswith("3 clips")
+    monkeypatch.setattr(loop, "_keep_if_best", lambda *_: None)
+    second, _ = train(folder, tmp_path, protocol="paper", epochs=2)
+    np.testing.assert_array_equal(model.weights["conv1.weight"], second.weights["conv1.weight"])
+
+
+def test_fine_tuning_starts_from_the_given_model(folder, tmp_path):
+    first, _ = train(folder, tmp_path, epochs=2, twin_share=0.5)
+    save_model(Model(first), tmp_path / "first")
+    site = write_classes(tmp_path / "site", 1, seed=2)
+    options = TrainOptions(init=str(tmp_path / "first"), epochs=1, synthetic=0)
+    tuned, summary = csnn.train(site, tmp_path / "checkpoint", options)
+    assert tuned.spec == first.spec and len(tuned.trained_on) == len(first.trained_on) + 2
+    assert summary["validation"].startswith("none")
+    before, after = (model.weights["conv2.weight"] for model in (first, tuned))
+    assert 0 < np.abs(after - before).max() < 0.1 * np.abs(before).max()
+    with pytest.raises(InputError, match="keeps its shape"):
+        csnn.train(site, tmp_path / "checkpoint", msgspec.structs.replace(options, steps=3))
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [({"channels": (4, 4)}, "channels must be three"), ({"alarm": "smoke"}, "no class 'smoke'")],
+)
+def test_bad_options_are_refused(folder, tmp_path, options, cause):
+    with pytest.raises(InputError, match=cause):
+        train(folder, tmp_path, **options)

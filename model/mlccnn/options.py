@@ -37,7 +37,7 @@ class TrainOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
     gamma: Annotated[
         float, Meta(description="gamma's initial value", ge=GAMMA_RANGE[0], le=GAMMA_RANGE[1])
     ] = 0.05
-    epochs: Annotated[int, Meta(description="passes over the training rows", ge=1)] = 60
+    epochs: Annotated[int, Meta(description="passes over the training rows", ge=1)] = 80
     batch: Annotated[int, Meta(description="most rows in a batch", ge=2)] = 512
     learning_rate: Annotated[
         float, Meta(description="the peak of the one-cycle schedule", gt=0, le=1)

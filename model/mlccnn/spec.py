@@ -1,6 +1,6 @@
 """The shape of an ML-CCNN, and the constants of its neurons."""
 
-from math import exp, isqrt
+from math import exp
 from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
@@ -19,11 +19,6 @@ Variant = Literal[
     "no-linking",
     "no-threshold",
 ]
-
-
-def map_side(features: int) -> int:
-    """The side of the smallest square map that holds the features."""
-    return isqrt(features - 1) + 1
 
 
 class Dynamics(NamedTuple):

@@ -48,6 +48,7 @@ class Board(Struct, frozen=True, forbid_unknown_fields=True):
             ff=floor(device.ff * 0.6),
             bram36=floor(device.bram36 * 0.92),
             dsp=floor(device.dsp * 0.945),
+            carry4=floor(device.lut / 4 * 0.6),
         )
         return usable + DMA_ALLOWANCE * -1
 

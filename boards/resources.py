@@ -6,12 +6,16 @@ from msgspec import Struct, structs
 
 
 class Resources(Struct, frozen=True, forbid_unknown_fields=True):
-    """`lut` counts LUT RAM and shift registers too. A BRAM18 is half a `bram36`."""
+    """`lut` counts LUT RAM and shift registers too. A BRAM18 is half a `bram36`.
+
+    A slice has four LUTs and one CARRY4, so a design full of adders can run out of slices first.
+    """
 
     lut: float = 0
     ff: float = 0
     bram36: float = 0
     dsp: float = 0
+    carry4: float = 0
 
     def __add__(self, other: "Resources") -> "Resources":
         return Resources(*map(operator.add, structs.astuple(self), structs.astuple(other)))

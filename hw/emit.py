@@ -1,6 +1,7 @@
 """Verilog-2001 from a core: one file for each module, the same bytes from the same model."""
 
 import os
+import re
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from importlib.resources import files
@@ -15,6 +16,9 @@ from amaranth.lib.wiring import In
 from pyrospike.hw.core import Core
 
 PREFIX = "pyrospike"
+# Amaranth adds a wire named like `sums[0]` for each element of an array. Nothing reads them, and
+# Yosys's ABC9 flow aborts when it gives a bit of `sums` the same name.
+_ELEMENT_ALIAS = re.compile(r"^ *(wire [^\\\n]*|connect )\\\S+\[\d+\].*\n", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -59,7 +63,7 @@ def _to_rtlil(name: str, part: wiring.Component) -> str:
     for path, member, signal in part.signature.flatten(part):
         direction = PortDirection.Input if member.flow == In else PortDirection.Output
         ports["__".join(map(str, path))] = Value.cast(signal), direction
-    return str(rtlil.convert(fragment, name=name, ports=ports, emit_src=False))
+    return _ELEMENT_ALIAS.sub("", rtlil.convert(fragment, name=name, ports=ports, emit_src=False))
 
 
 def to_verilog(modules: dict[str, wiring.Component]) -> dict[str, str]:

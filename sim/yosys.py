@@ -28,6 +28,8 @@ _CELLS = {
     **{name: Resources(lut=1) for name in _LUTS},
     **{name: Resources(lut=luts) for name, luts in _LUT_MEMORIES.items()},
     **{name: Resources() for name in _FREE_LOGIC},
+    "CARRY4": Resources(carry4=1),
+    "CARRY8": Resources(carry4=2),
     **{name: Resources(ff=1) for name in ("FDRE", "FDSE", "FDCE", "FDPE")},
     **{f"RAMB18E{series}": Resources(bram36=0.5) for series in (1, 2)},
     **{f"RAMB36E{series}": Resources(bram36=1) for series in (1, 2)},

@@ -1,164 +1,259 @@
 """Sums of single bits with constant weights, by distributed arithmetic.
 
 Five bits address a table of their partial sums, which shares its LUTs with the adder that takes
-it; a sixth enters as that adder's carry. Weights of 1 thus cost half a LUT each, and zeros nothing.
-Tables are chained, and the chains meet in a tree.
+it; a sixth enters as that adder's carry. A slice has one four-bit carry chain, so a running total
+stays that narrow: its top bit spills into a next round of tables. What is left meets in a tree.
+Zero weights cost nothing.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from math import ceil
 
 from amaranth.hdl import Cat, Const, Module, Signal, Value
 
 from pyrospike.boards.resources import Resources
-from pyrospike.hw.blocks.logic import add_fused, lookup, registered
+from pyrospike.hw.blocks.logic import (
+    CARRY_BITS,
+    add_fused,
+    carry_chains,
+    lookup,
+    opaque_zero,
+    registered,
+)
 
 TABLE_INPUTS = 5
 ADDERS_PER_CYCLE = 2
+FEWEST_TO_SPILL = 4  # tables; another round would cost more than it saves
+SHIFT_REGISTER_LENGTH = 3  # from which synthesis puts registers in a row into one LUT
 
-Term = tuple[int, int]  # the weight's magnitude; the input's index, complemented if negative
+
+@dataclass(frozen=True, eq=False)
+class _Bit:
+    """Worth `size` if set, or if `inverted`, if clear. Without a `step` it is an input."""
+
+    size: int
+    index: int
+    inverted: bool = False
+    step: "_Step | None" = None
+
+    @property
+    def ready(self) -> int:
+        return self.step.cycle + 1 if self.step else 0
 
 
 @dataclass(frozen=True)
-class Table:
-    """Adds its terms, all multiples of 2**shift, and a carry of exactly 2**shift."""
+class _Table:
+    """Adds its bits, all worth multiples of 2**shift, and a carry of exactly 2**shift."""
 
-    terms: tuple[Term, ...]
+    bits: tuple[_Bit, ...]
     shift: int
-    carry: Term | None
+    carry: _Bit | None
+
+    @property
+    def inputs(self) -> tuple[_Bit, ...]:
+        return (*self.bits, self.carry) if self.carry else self.bits
 
     @property
     def width(self) -> int:
-        return (sum(size for size, _ in self.terms) >> self.shift).bit_length()
+        return (sum(bit.size for bit in self.bits) >> self.shift).bit_length()
+
+
+@dataclass(frozen=True)
+class _Number:
+    """The low bits of a step's result: a multiple of 2**shift, up to `reach`."""
+
+    step: "_Step"
+    shift: int
+    reach: int
+
+
+@dataclass(frozen=True, eq=False)
+class _Step:
+    """`total` plus `term`, computed in `cycle`. Only bits from `shift` up pass the adder."""
+
+    cycle: int
+    total: _Number | None
+    term: _Table | _Number
+    reach: int
+    spills: bool = False
 
     @property
-    def reach(self) -> int:
-        return sum(size for size, _ in self.terms) + (self.carry[0] if self.carry else 0)
+    def shift(self) -> int:
+        if isinstance(self.term, _Number) and self.total:
+            return max(self.term.shift, self.total.shift)
+        return self.term.shift
+
+    @property
+    def number(self) -> _Number:
+        lowest = min(self.term.shift, self.total.shift) if self.total else self.term.shift
+        kept = (1 << self.reach.bit_length() - 1) - (1 << lowest) if self.spills else self.reach
+        return _Number(self, lowest, kept)
 
 
-def _tables(weights: Sequence[int]) -> list[Table]:
-    """Group weights that share trailing zeros, filling each table's width as far as it goes."""
-    by_shift: dict[int, list[Term]] = {}
-    for index, weight in enumerate(weights):
-        if weight:
-            shift = (weight & -weight).bit_length() - 1
-            by_shift.setdefault(shift, []).append((abs(weight), index if weight > 0 else ~index))
-    tables: list[Table] = []
-    left: list[Term] = []
+def _tables(bits: Sequence[_Bit]) -> list[_Table]:
+    """Group bits whose worths share trailing zeros, filling each table's width if possible."""
+    by_shift: dict[int, list[_Bit]] = {}
+    for bit in bits:
+        by_shift.setdefault((bit.size & -bit.size).bit_length() - 1, []).append(bit)
+    tables: list[_Table] = []
+    left: list[_Bit] = []
     for shift in sorted(by_shift, reverse=True):
-        left = sorted(left + by_shift[shift])
+        left += by_shift[shift]
         while len(left) >= (1 if shift == min(by_shift) else TABLE_INPUTS):
-            carry = left.pop(0) if left[0][0] == 1 << shift and len(left) > 1 else None
-            terms, left = left[:TABLE_INPUTS], left[TABLE_INPUTS:]
-            total = sum(size for size, _ in terms)
+            left.sort(key=lambda bit: (bit.size, bit.ready, bit.inverted))
+            carry = left.pop(0) if left[0].size == 1 << shift and len(left) > 1 else None
+            # An inverted bit is free in a table, but would cost a LUT as a carry.
+            left.sort(key=lambda bit: (bit.size, bit.ready, not bit.inverted))
+            chosen, left = left[:TABLE_INPUTS], left[TABLE_INPUTS:]
+            total = sum(bit.size for bit in chosen)
             spare = (1 << total.bit_length()) - 1 - total
-            for at, (size, _) in enumerate(terms):
-                if left and 0 < left[-1][0] - size <= spare:
-                    spare -= left[-1][0] - size
-                    left.insert(0, terms[at])
-                    terms[at] = left.pop()
-            left.sort()
-            tables.append(Table(tuple(terms), shift, carry))
-    return tables[::-1]
+            for at, bit in enumerate(chosen):
+                if left and 0 < left[-1].size - bit.size <= spare:
+                    spare -= left[-1].size - bit.size
+                    left.insert(0, bit)
+                    chosen[at] = left.pop()
+            tables.append(_Table(tuple(chosen), shift, carry))
+    return sorted(tables, key=lambda table: (table.shift, max(b.ready for b in table.inputs)))
 
 
 def tree_depth(count: int) -> int:
     return max(count - 1, 0).bit_length()
 
 
-def add_tree(m: Module, terms: list[tuple[Value, int]], cycles: int) -> Value:
-    """The sum of unsigned terms, each given with its greatest value, after `cycles` registers."""
-    for _ in range(cycles):
-        pairs, terms = [terms[at : at + 2] for at in range(0, len(terms), 2)], []
-        for pair in pairs:
-            reach = sum(most for _, most in pair)
-            total = pair[0][0] + pair[1][0] if len(pair) == 2 else pair[0][0]
-            terms.append((registered(m, total[: reach.bit_length()], name="sum"), reach))
-    return terms[0][0] if terms else Const(0, 1)
-
-
 class WeightedSum:
-    """One sum's structure. Its value is the true sum minus `least`, so it is never negative."""
+    """One sum's structure. Its value is the true sum minus `least`, so it is never negative.
+
+    A chain of tables takes at most `chain_cycles`. Longer chains save adders, but inputs wait in
+    registers for their turn.
+    """
 
     def __init__(self, weights: Iterable[int], chain_cycles: int) -> None:
-        weights = [int(weight) for weight in weights]
-        self.least = sum(weight for weight in weights if weight < 0)
-        self.reach = sum(map(abs, weights))
-        tables = _tables(weights)
-        count = ceil(len(tables) / (chain_cycles * ADDERS_PER_CYCLE))
-        self._chains = [
-            tables[len(tables) * at // count : len(tables) * (at + 1) // count]
-            for at in range(count)
-        ]
-        self._chain_cycles = ceil(max(map(len, self._chains), default=0) / ADDERS_PER_CYCLE)
-        self.latency = self._chain_cycles + tree_depth(count)
+        bits = [_Bit(abs(size), at, size < 0) for at, size in enumerate(weights) if size]
+        self.least = -sum(bit.size for bit in bits if bit.inverted)
+        self._width = sum(bit.size for bit in bits).bit_length()
+        self._steps: list[_Step] = []
+        numbers: list[_Number] = []
+        while bits:
+            tables, first = _tables(bits), len(self._steps)
+            count = ceil(len(tables) / (chain_cycles * ADDERS_PER_CYCLE))
+            for at in range(count):
+                chain = tables[len(tables) * at // count : len(tables) * (at + 1) // count]
+                numbers.append(self._chain(chain, may_spill=len(tables) >= FEWEST_TO_SPILL))
+            tops = [(s, s.reach.bit_length() - 1) for s in self._steps[first:] if s.spills]
+            bits = [_Bit(1 << top, top, step=step) for step, top in tops]
+        while len(numbers) > 1:
+            numbers.sort(key=lambda number: (number.step.cycle, number.shift))
+            one, other, *numbers = numbers
+            self._steps.append(_Step(other.step.cycle + 1, one, other, one.reach + other.reach))
+            numbers.append(self._steps[-1].number)
+        self.latency = self._steps[-1].cycle + 1 if self._steps else 0
 
-    def _schedule(self, chain: list[Table]) -> list[list[Table]]:
-        return [chain[at : at + ADDERS_PER_CYCLE] for at in range(0, len(chain), ADDERS_PER_CYCLE)]
+    def _chain(self, tables: list[_Table], *, may_spill: bool) -> _Number:
+        total: _Number | None = None
+        cycle = adders = 0
+        for table in tables:
+            start = max(cycle + (adders == ADDERS_PER_CYCLE), *(b.ready for b in table.inputs))
+            cycle, adders = start, 1 + (adders if start == cycle else 0)
+            reach = sum(bit.size for bit in table.inputs) + (total.reach if total else 0)
+            width = reach.bit_length() - table.shift
+            grew = total is not None and reach.bit_length() > total.reach.bit_length()
+            full = grew and width % CARRY_BITS == 0 and width > table.width
+            self._steps.append(_Step(cycle, total, table, reach, may_spill and full))
+            total = self._steps[-1].number
+        assert total
+        return total
+
+    @cached_property
+    def waits(self) -> dict[tuple[_Step | None, int], int]:
+        """How many registers each bit of an input or of a step's result passes."""
+        waits: dict[tuple[_Step | None, int], int] = {}
+        for step in self._steps:
+            tabled = step.term.inputs if isinstance(step.term, _Table) else ()
+            used = [(bit.step, bit.index) for bit in tabled]
+            for number in (step.total, step.term):
+                if isinstance(number, _Number):
+                    used += [
+                        (number.step, i) for i in range(number.shift, number.reach.bit_length())
+                    ]
+            for source, index in used:
+                waits[source, index] = step.cycle - (source.cycle if source else 0)
+        return waits
+
+    @cached_property
+    def input_waits(self) -> dict[int, int]:
+        return {index: cycles for (step, index), cycles in self.waits.items() if step is None}
 
     @cached_property
     def cost(self) -> Resources:
-        """Without the registers that delay the inputs, which sums may share."""
-        luts = ffs = 0
-        reaches = []
-        for chain in self._chains:
-            reach = 0
-            for tables in self._schedule(chain):
-                reach += sum(table.reach for table in tables)
-                luts += sum(table.width for table in tables)
-                ffs += reach.bit_length() - chain[0].shift
-            reaches.append((reach, chain[0].shift))
-        while len(reaches) > 1:
-            pairs, reaches = [reaches[at : at + 2] for at in range(0, len(reaches), 2)], []
-            for pair in pairs:
-                sizes, shifts = zip(*pair, strict=True)
-                luts += max(min(sizes).bit_length() - max(shifts), 0) if len(pair) == 2 else 0
-                ffs += sum(sizes).bit_length() - min(shifts)
-                reaches.append((sum(sizes), min(shifts)))
-        return Resources(lut=luts, ff=ffs)
+        """Without the registers in which inputs wait, which sums may share."""
+        luts = chains = 0
+        for step in self._steps:
+            width, term = step.reach.bit_length() - step.shift, step.term
+            if isinstance(term, _Table):
+                luts += term.width + bool(step.total and term.carry and term.carry.inverted)
+                width += not step.spills
+            elif step.total:
+                luts += max(min(step.total.reach, term.reach).bit_length() - step.shift, 0)
+            chains += carry_chains(width) if step.total else 0
+        held = (cycles for (step, _), cycles in self.waits.items() if step)
+        return sum(map(delay_cost, held), Resources(lut=luts, ff=self._width, carry4=chains))
 
-    @property
-    def skew(self) -> int:
-        """How many cycles the last inputs wait for their table."""
-        return max(self._chain_cycles - 1, 0)
+    def build(self, m: Module, inputs: "Skew", latency: int) -> Value:
+        """The sum, `latency` cycles after its inputs."""
+        results: dict[_Step | None, Skew] = {None: inputs}
 
-    def build(self, m: Module, bit: Callable[[int, int], Value], latency: int) -> Value:
-        """The sum, `latency` cycles late. `bit(index, cycles)` is an input, delayed."""
-        ends = []
-        for chain in self._chains:
-            schedule = self._schedule(chain)
-            total, reach = Const(0, 0), 0
-            for cycle, tables in enumerate(schedule, self._chain_cycles - len(schedule)):
-                for table in tables:
-                    total = _add_table(m, total, reach, table, lambda at, c=cycle: bit(at, c))
-                    reach += table.reach
-                total = registered(m, total, name="chain")
-            ends.append((total, reach))
-        return add_tree(m, ends, latency - self._chain_cycles)
+        def fetch(source: _Step | None, cycle: int) -> Value:
+            return results[source].after(cycle - (source.cycle if source else 0))
+
+        def number(each: _Number, cycle: int) -> Value:
+            return fetch(each.step, cycle)[: each.reach.bit_length()]
+
+        for step in self._steps:
+            shift, term, width = step.shift, step.term, step.reach.bit_length()
+            total = number(step.total, step.cycle) if step.total else Const(0, 0)
+            if isinstance(term, _Table):
+                wires = [fetch(bit.step, step.cycle)[bit.index] for bit in term.inputs]
+                low, high = total, _add_table(step, term, total[term.shift :], wires)
+            else:
+                other = number(term, step.cycle)
+                low = other if term.shift < shift else total
+                high = total[shift:] + other[shift:]
+            result = Signal(width, name="partial")
+            m.d.comb += result.eq(Cat(Cat(low, Const(0, shift))[:shift], high))
+            results[step] = Skew(m, result)
+        return fetch(self._steps[-1], latency)[: self._width] if self._steps else Const(0, 1)
 
 
-def _add_table(
-    m: Module, total: Value, reach: int, table: Table, bit: Callable[..., Value]
-) -> Value:
-    terms, carry = table.terms, table.carry
-    if carry and not reach:  # a chain's first table has its LUTs to itself, so it takes six inputs
-        terms, carry = (*terms, carry), None
+def _add_table(step: _Step, table: _Table, total: Value, wires: list[Value]) -> Value:
+    # A chain's first table has its LUTs to itself, so it takes the carry as a sixth input.
+    tabled = table.bits if step.total else table.inputs
     sums = [0]
-    for size, index in terms:
-        added = [so_far + (size >> table.shift) for so_far in sums]
-        sums = sums + added if index >= 0 else added + sums
-    address = Cat(bit(max(index, ~index)) for _, index in terms)
-    partial = lookup(sums, address, max(sums).bit_length())
-    width = (reach + table.reach).bit_length()
-    low = Cat(total, Const(0, table.shift))[: table.shift]
-    if reach >> table.shift or carry:
-        carry_in = 0 if not carry else bit(carry[1]) if carry[1] >= 0 else ~bit(~carry[1])
-        partial = add_fused(total[table.shift :], partial, carry_in, width - table.shift)
-    result = Signal(width, name="partial")
-    m.d.comb += result.eq(Cat(low, partial))
-    return result
+    for bit in tabled:
+        added = [so_far + (bit.size >> table.shift) for so_far in sums]
+        sums = added + sums if bit.inverted else sums + added
+    term = lookup(sums, Cat(wires[: len(tabled)]), max(sums).bit_length())
+    if not step.total:
+        return term
+    carry = (~wires[-1] if table.carry.inverted else wires[-1]) if table.carry else Const(0, 1)
+    width = step.reach.bit_length() - table.shift
+    if not step.spills:
+        return add_fused(total, term, carry, width)
+    # Only a plain addition takes its carry without spending a bit of the chain on it. Yosys puts
+    # the wider operand on the side that has the LUT, so the table is made to look wider.
+    return total + Cat(term, opaque_zero(wires[0]).replicate(width - len(term))) + carry
+
+
+def delay_cost(cycles: int) -> Resources:
+    """Of one bit in a row of registers that nothing taps."""
+    return (
+        Resources(lut=ceil(cycles / 32))
+        if cycles >= SHIFT_REGISTER_LENGTH
+        else Resources(ff=cycles)
+    )
 
 
 class Skew:
@@ -167,7 +262,16 @@ class Skew:
     def __init__(self, m: Module, value: Value) -> None:
         self._m, self._copies = m, [Value.cast(value)]
 
-    def bit(self, index: int, cycles: int) -> Value:
+    def after(self, cycles: int) -> Value:
         while len(self._copies) <= cycles:
-            self._copies.append(registered(self._m, self._copies[-1], name="skewed"))
-        return self._copies[cycles][index]
+            self._copies.append(registered(self._m, self._copies[-1]))
+        return self._copies[cycles]
+
+    @staticmethod
+    def cost(sums: Iterable[WeightedSum]) -> Resources:
+        taps: dict[int, set[int]] = {}
+        for each in sums:
+            for index, cycles in each.input_waits.items():
+                taps.setdefault(index, {0}).add(cycles)
+        gaps = (b - a for cycles in taps.values() for a, b in pairwise(sorted(cycles)))
+        return sum((delay_cost(gap) * count for gap, count in Counter(gaps).items()), Resources())

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from amaranth.hdl import Cat, Const, Module, Mux, Shape, Signal, Value
 from amaranth.lib import stream
 
+CARRY_BITS = 4  # of the one carry chain in a slice
+
 
 def flow(payload: object) -> stream.Signature:
     """A stream that cannot be stalled; a `Queue` downstream limits what enters it."""
@@ -59,6 +61,16 @@ def select(options: Sequence[Value], index: Value) -> Value:
         pairs = [options[at : at + 2] for at in range(0, len(options), 2)]
         options = [Mux(bit, pair[1], pair[0]) if len(pair) == 2 else pair[0] for pair in pairs]
     return options[0]
+
+
+def carry_chains(width: int) -> int:
+    """How many CARRY4 cells an adder takes; the narrowest are plain logic."""
+    return -(-width // CARRY_BITS) if width > 2 else 0
+
+
+def opaque_zero(bit: Value) -> Value:
+    """A zero that synthesis finds only when it maps LUTs, after it has placed adders and DSPs."""
+    return Const(0b100, 3).bit_select(bit, 1)
 
 
 def add_fused(total: Value, term: Value, carry: Value | int, width: int) -> Value:

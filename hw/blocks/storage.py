@@ -8,6 +8,7 @@ from amaranth.lib.memory import Memory
 
 from pyrospike.boards.resources import Resources
 
+SHALLOWEST_RAM = 32  # words; LUT RAM costs the same for fewer
 # Depth and width of half a block RAM. The widest needs one port to read and one to write.
 BRAM18_SHAPES = ((16384, 1), (8192, 2), (4096, 4), (2048, 9), (1024, 18), (512, 36))
 
@@ -32,7 +33,7 @@ class Storage:
             luts = width * banks * (1.1 if banks > 4 else 1) if depth > 2 else 0
             luts = min(luts, 2**depth) if depth < 16 else luts
         else:
-            cells = ceil(width / 6) if depth <= 32 else banks * ceil(width / 3)
+            cells = ceil(width / 6) if depth <= SHALLOWEST_RAM else banks * ceil(width / 3)
             luts = 4 * cells + width * ceil((banks - 1) / 3)
         blocks = block_rams(depth, width)
         if luts > blocks * self.luts_per_bram:

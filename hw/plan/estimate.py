@@ -15,9 +15,11 @@ class Prices:
     bram36: float = 130
     dsp: float = 60
     ff: float = 0.15
+    carry4: float = 1
 
     def area(self, used: Resources) -> float:
-        return used.lut + used.ff * self.ff + used.bram36 * self.bram36 + used.dsp * self.dsp
+        fabric = used.lut + used.ff * self.ff + used.carry4 * self.carry4
+        return fabric + used.bram36 * self.bram36 + used.dsp * self.dsp
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ _CURES = {
     "lut": "Quantize it to fewer bits, prune it",
     "ff": "Quantize it to fewer bits, prune it",
     "bram36": "Quantize it to fewer bits, shrink the layer",
+    "carry4": "Quantize it to fewer bits, prune it",
     "dsp": "Shrink the layer",
 }
 

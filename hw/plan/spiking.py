@@ -10,8 +10,8 @@ from pyrospike.hw.blocks.storage import Storage
 from pyrospike.hw.layout import Layout, input_layout
 from pyrospike.hw.plan.estimate import Prices, StageEstimate
 from pyrospike.hw.spiking.design import Choice, Folded, LayerDesign, Unrolled, Workload
-from pyrospike.hw.spiking.layer import SpikingStage
 from pyrospike.hw.spiking.kernel import NARROW_BITS
+from pyrospike.hw.spiking.layer import SpikingStage
 from pyrospike.hw.spiking.poisson import PoissonEncoder
 from pyrospike.hw.spiking.readout import Readout
 from pyrospike.hw.stage import Stage

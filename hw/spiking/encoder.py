@@ -5,7 +5,7 @@ from functools import cached_property
 from math import ceil
 
 import numpy as np
-from amaranth.hdl import Cat, Module, Mux, Signal
+from amaranth.hdl import Cat, Module, Mux, Signal, Value
 from amaranth.lib import stream, wiring
 from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
@@ -53,7 +53,13 @@ class TrainDesign:
         """Each table's first input and its number of words, a power of two."""
         first = np.maximum(self._first_input_with(1) - 1, 0)
         sizes = np.maximum(self._first_input_with(self.neurons.steps) - first + 1, MIN_TABLE_WORDS)
-        return [(int(at), 1 << index_bits(int(n))) for at, n in zip(first, sizes, strict=True)]
+        spans = []
+        for at, size in zip(first.tolist(), sizes.tolist(), strict=True):
+            words = 1 << index_bits(size)
+            # A start with many trailing zeros needs narrow comparators.
+            grain = 1 << (words - size + 1).bit_length() - 1
+            spans.append((at // grain * grain, words))
+        return spans
 
     @property
     def feasible(self) -> bool:
@@ -65,18 +71,23 @@ class TrainDesign:
     def cost(self, layout: Layout) -> Resources:
         steps = self.neurons.steps
         blocks = sum(block_rams(words, steps, two_readers=True) for _, words in self.spans)
-        each = Resources(lut=layout.bits, ff=2 * layout.bits + steps)
+        each = Resources(lut=layout.bits + 2, ff=layout.bits + steps, carry4=3)
         tables = Resources(bram36=blocks * ceil(layout.lanes / LANES_PER_TABLE))
         return each * (layout.lanes * layout.group) + tables
+
+
+def _less(value: Value, limit: int) -> Value:
+    zeros = max((limit & -limit).bit_length() - 1, 0)
+    return value[zeros:] < limit >> zeros
 
 
 class TrainTable(wiring.Component):
     """Looks up the whole spike train of each current, first step in the lowest bit.
 
-    A beat holds all channels. Latency is four cycles, and nothing stalls.
+    A beat holds all channels. Latency is three cycles, and nothing stalls.
     """
 
-    LATENCY = 4
+    LATENCY = 3
 
     def __init__(self, design: TrainDesign, layout: Layout) -> None:
         self._design, self._layout = design, layout
@@ -89,7 +100,9 @@ class TrainTable(wiring.Component):
         firsts, sizes = np.array(self._design.spans).T
         spikes = self._design.trains(firsts + np.arange(sizes.max())[:, np.newaxis])
         for channel, (first, words) in enumerate(self._design.spans):
-            packed = np.packbits(spikes[:words, :, channel], axis=1, bitorder="little")
+            # Rotated, the table is addressed by the input's own low bits.
+            trains = np.roll(spikes[:words, :, channel], first, axis=0)
+            packed = np.packbits(trains, axis=1, bitorder="little")
             init = [int.from_bytes(train.tobytes(), "little") for train in packed]
             for lane in range(self._layout.lanes):
                 if lane % LANES_PER_TABLE == 0:
@@ -98,10 +111,10 @@ class TrainTable(wiring.Component):
                     )
                     m.submodules[f"trains{channel}_{lane // LANES_PER_TABLE}"] = table
                 port = table.read_port()
-                place = registered(m, self.i.p[lane][channel] - first, name="place")
-                above = place[index_bits(words) :].any()
-                address = Mux(place[-1], 0, Mux(above, words - 1, place))[: index_bits(words)]
-                m.d.comb += port.addr.eq(registered(m, address, name="address"))
+                value = self.i.p[lane][channel]
+                below, inside = (registered(m, _less(value, end)) for end in (first, first + words))
+                low = registered(m, value[: index_bits(words)])
+                m.d.comb += port.addr.eq(Mux(below, first, Mux(inside, low, first + words - 1)))
                 m.d.comb += self.o.p[lane][channel].eq(registered(m, port.data, name="train"))
         m.d.comb += self.o.valid.eq(strobe_after(m, self.i.valid, self.LATENCY))
         return m
@@ -132,13 +145,12 @@ class Unroll(wiring.Component):
         source, result = self._source, self._result
         parts, beats = result.lanes // source.lanes, source.loops[1]
         gathered = [Signal(source.width, name="gathered", reset_less=True) for _ in range(parts)]
-        sending = Signal(source.width * parts, reset_less=True)
         full = Signal()
         busy = Signal()
         take, send, load = (Signal(name=name) for name in ("take", "send", "load"))
         column = Loop(m, "column", beats, take)
         step = Loop(m, "step", result.steps, send)
-        part = Signal(parts, init=1)  # one-hot
+        part = Signal(parts, init=1)  # one-hot, and zero while full
         m.d.comb += [
             self.i.ready.eq(~full),
             take.eq(self.i.valid & ~full),
@@ -146,17 +158,25 @@ class Unroll(wiring.Component):
             load.eq(full & (~busy | step.wraps)),
         ]
         for number, register in enumerate(gathered):
-            with m.If(part[number] & ~full):
+            with m.If(part[number]):
                 m.d.sync += register.eq(self.i.p)
         with m.If(take):
             ends = part[-1] | column.last
-            m.d.sync += [part.eq(Mux(ends, 1, part << 1)), full.eq(ends)]
+            m.d.sync += [part.eq(Mux(ends, 0, part << 1)), full.eq(ends)]
         with m.If(load):
-            m.d.sync += [sending.eq(Cat(gathered)), full.eq(0)]
+            m.d.sync += [part.eq(1), full.eq(0)]
         m.d.sync += busy.eq(load | (busy & ~step.wraps))
 
+        # All steps but the last are reloaded whenever they have been sent, so that the enable of
+        # these many registers is itself a register.
+        spent = Signal(init=1)
+        m.d.sync += spent.eq(~load & (spent | (send & (step.index == result.steps - 2))))
+        trains, options = Cat(gathered), []
+        for at in range(result.steps):
+            options.append(Signal(result.width, name="sending", reset_less=True))
+            with m.If(load if at == result.steps - 1 else spent):
+                m.d.sync += options[-1].eq(trains[at :: result.steps])
         spikes = Signal(result.width, reset_less=True)
-        options = [sending[at :: result.steps] for at in range(result.steps)]
         with m.If(~self.o.valid | self.o.ready):
             m.d.sync += [self.o.valid.eq(busy), spikes.eq(select(options, step.index))]
         m.d.comb += self.o.p.eq(spikes)

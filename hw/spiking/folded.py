@@ -14,6 +14,7 @@ from pyrospike.hw.blocks.adders import Skew, WeightedSum, tree_depth
 from pyrospike.hw.blocks.delay import Delay
 from pyrospike.hw.blocks.logic import (
     add_fused,
+    carry_chains,
     flow,
     index_bits,
     registered,
@@ -24,18 +25,26 @@ from pyrospike.hw.blocks.loops import nest
 from pyrospike.hw.blocks.reduce import Reduce
 from pyrospike.hw.blocks.storage import Storage
 from pyrospike.hw.layout import Layout, bit_values
-from pyrospike.hw.spiking.kernel import NARROW_BITS
+from pyrospike.hw.spiking.kernel import NARROW_BITS, operand
 from pyrospike.hw.spiking.rows import Scan
 from pyrospike.model.arrays import Ints
 
 CHAIN_CYCLES = 2  # each sum has inputs of its own, so waiting in registers is dear
 
 
+def _bit_products(source: Layout, weight_bits: int) -> Ints:
+    """The worth of each bit of an input times each bit of a weight."""
+    return np.outer(bit_values(source.bits, source.signed), bit_values(weight_bits, True))
+
+
 @cache
-def _gated_sum(inputs: int, input_bits: int, is_signed: bool, weight_bits: int) -> WeightedSum:
-    """Adds the product of every bit of each input with every bit of its weight."""
-    places = np.outer(bit_values(input_bits, is_signed), bit_values(weight_bits, True))
-    return WeightedSum(places.ravel().tolist() * inputs, CHAIN_CYCLES)
+def _gated_sum(worths: tuple[int, ...], inputs: int) -> WeightedSum:
+    return WeightedSum(worths * inputs, CHAIN_CYCLES)
+
+
+@cache
+def _waiting_cost(adders: WeightedSum) -> Resources:
+    return Skew.cost([adders])
 
 
 @dataclass(frozen=True)
@@ -64,13 +73,20 @@ class FoldedDesign:
         """How many beats add up to one sum."""
         return int(self.weights.shape[1]) // self.inputs
 
-    @property
+    @cached_property
     def adders(self) -> WeightedSum | None:
         """None where the inputs are wide enough for multipliers."""
         source = self.scan.source
         if source.bits > NARROW_BITS:
             return None
-        return _gated_sum(self.inputs, source.bits, source.signed, self.weight_bits)
+        worths = np.abs(_bit_products(source, self.weight_bits))
+        return _gated_sum(tuple(worths.ravel().tolist()), self.inputs)
+
+    @cached_property
+    def stored_inverse(self) -> int:
+        """The bits of an output's weights that the ROM holds inverted, as the adders want them."""
+        signs = sum(1 << (tap + 1) * self.weight_bits - 1 for tap in range(self.inputs))
+        return signs if self.adders else 0
 
     @cached_property
     def least(self) -> Ints:
@@ -97,16 +113,18 @@ class FoldedDesign:
     def latency(self) -> int:
         return 2 + self.term_latency + 1 + Reduce.LATENCY
 
-    @property
+    @cached_property
     def cost(self) -> Resources:
         bits = self.inputs * self.weight_bits
         if adders := self.adders:
             gates = bits * self.scan.source.bits
-            each = adders.cost + Resources(ff=gates * (1 + adders.skew / 2))
+            each = adders.cost + _waiting_cost(adders) + Resources(ff=gates)
         else:
             tree = (self.inputs - 1) * (self.scan.source.bits + self.weight_bits) / 2
             each = Resources(lut=tree, ff=2 * tree, dsp=self.inputs)
-        each += Resources(lut=self.sum_bits + 1, ff=2 * self.sum_bits)
+        each += Resources(
+            lut=self.sum_bits + 4, ff=2 * self.sum_bits, carry4=2 * carry_chains(self.sum_bits + 1)
+        )
         words, period = self.terms * self.scan.repeats, self.scan.repeats * self.scan.source.steps
         total = each * self.outputs + self.storage.cost(words, bits * self.outputs, rom=True)
         if self.terms > 1:
@@ -135,6 +153,7 @@ class FoldedSums(wiring.Component):
         )
         tiles = strips.swapaxes(2, 3).reshape(-1, design.outputs, design.terms, design.inputs)
         bits = tiles.transpose(2, 0, 1, 3)[..., np.newaxis] >> np.arange(design.weight_bits) & 1
+        bits[..., -1] ^= bool(design.adders)
         words = bits.astype(np.uint8).reshape(design.terms * design.scan.repeats, -1)
         packed = np.packbits(words, axis=1, bitorder="little")
         return [int.from_bytes(word.tobytes(), "little") for word in packed]
@@ -147,11 +166,16 @@ class FoldedSums(wiring.Component):
         port = rom.read_port()
         word, _ = nest(m, self.i.valid, word=len(words), step=scan.source.steps)
         m.d.comb += port.addr.eq(word.index)
-        beat = registered(m, self.i.p, name="beat")
+        source, beat = scan.source, Value.cast(self.i.p)
+        if design.adders:
+            beat = registered(m, beat, name="beat")
+        else:
+            taps = (beat.word_select(tap, source.bits) for tap in range(design.inputs))
+            beat = [operand(m, value, source.signed) for value in taps]
 
         terms = []
         for output in range(design.outputs):
-            weights = port.data.word_select(output, row_bits)
+            weights = port.data.word_select(output, row_bits) ^ design.stored_inverse
             term = (self._add_gated if design.adders else self._add_products)(m, beat, weights)
             terms.append(Signal(design.sum_bits, name="term", reset_less=True))
             m.d.sync += terms[-1].eq(term)
@@ -172,21 +196,25 @@ class FoldedSums(wiring.Component):
         design = self._design
         adders = design.adders
         assert adders
-        # The registers' own reset pins do the gating, so it takes no LUT.
-        gated = Cat(
-            Mux(bit, weights.word_select(at // design.scan.source.bits, design.weight_bits), 0)
-            for at, bit in enumerate(beat)
-        )
-        skew = Skew(m, registered(m, gated, name="gated"))
-        return adders.build(m, skew.bit, adders.latency) + (adders.least + design.lift)
+        # The registers' own set and reset pins do the gating, so it takes no LUT. A product
+        # that counts against the sum is kept inverted.
+        worths = _bit_products(design.scan.source, design.weight_bits)
+        gated = []
+        for at, bit in enumerate(beat):
+            tap, place = divmod(at, len(worths))
+            negative = sum(1 << i for i, worth in enumerate(worths[place]) if worth < 0)
+            gated.append(
+                Mux(bit, weights.word_select(tap, design.weight_bits) ^ negative, negative)
+            )
+        total = adders.build(m, Skew(m, registered(m, Cat(gated), name="gated")), adders.latency)
+        return total + (design.inputs * int(np.minimum(worths, 0).sum()) + design.lift)
 
     def _add_products(self, m: Module, beat: Value, weights: Value) -> Value:
-        design, source = self._design, self._design.scan.source
-        terms = []
-        for tap in range(design.inputs):
-            value = beat.word_select(tap, source.bits)
-            weight = weights.word_select(tap, design.weight_bits).as_signed()
-            terms.append(registered(m, (value.as_signed() if source.signed else value) * weight))
+        design = self._design
+        terms = [
+            registered(m, value * weights.word_select(tap, design.weight_bits).as_signed())
+            for tap, value in enumerate(beat)
+        ]
         while len(terms) > 1:
             pairs = [terms[at : at + 2] for at in range(0, len(terms), 2)]
             terms = [registered(m, sum(pair[1:], pair[0]), name="sum") for pair in pairs]

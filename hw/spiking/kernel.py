@@ -1,19 +1,20 @@
 """One position of a convolution, with its weights built into the logic."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-from amaranth.hdl import Module, Signal, Value, signed
+from amaranth.hdl import Cat, Const, Module, Signal, Value, signed
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from pyrospike.boards.resources import Resources
-from pyrospike.hw.blocks.adders import Skew, WeightedSum
-from pyrospike.hw.blocks.logic import registered, shape_of
+from pyrospike.hw.blocks.adders import Skew, WeightedSum, delay_cost
+from pyrospike.hw.blocks.logic import opaque_zero, registered, shape_of
 from pyrospike.hw.layout import bit_values
 from pyrospike.model.arrays import Ints
 
-CHAIN_CYCLES = 6  # longer chains save tree adders, but every input waits in more registers
+CHAIN_CYCLES = 4
 NARROW_BITS = 4  # inputs up to this wide are not worth a multiplier
 DSP_WEIGHT_BITS = 25
 DSP_SUM_BITS = 48
@@ -59,7 +60,7 @@ class KernelDesign:
             if channel not in in_dsps
         }
         latencies = [total.latency for total in self.sums.values()]
-        self.latency = max([1, *latencies, *([self.taps + 1] if self.cascades else [])])
+        self.latency = max([1, *latencies, *([self.taps + 2] if self.cascades else [])])
 
     def _pack(self, weights: Ints) -> list[_Cascade]:
         cascades: list[_Cascade] = []
@@ -77,15 +78,22 @@ class KernelDesign:
             cascades.append(_Cascade([(channel, 0, width)], row, -least))
         return cascades
 
-    @property
+    @cached_property
     def cost(self) -> Resources:
-        inputs = self.taps * self.bits
-        total = sum((each.cost for each in self.sums.values()), Resources())
-        total += Resources(ff=inputs * max((each.skew for each in self.sums.values()), default=0))
-        if self.cascades:
-            waits = inputs + len(self.sums) * self.sum_bits
-            total += Resources(lut=waits, dsp=sum(len(each.taps) for each in self.cascades))
-        return total
+        total = Skew.cost(self.sums.values())
+        for each in self.sums.values():
+            total += each.cost + delay_cost(self.latency - each.latency) * self.sum_bits
+        for tap in {tap for cascade in self.cascades for tap in cascade.taps}:
+            total += delay_cost(tap) * self.bits
+        return total + Resources(dsp=sum(len(each.taps) for each in self.cascades))
+
+
+def operand(m: Module, value: Value, is_signed: bool) -> Value:
+    """A multiplier's input register. With a constant sign bit in sight, Amaranth would write an
+    unsigned product that is too wide for one DSP."""
+    return registered(
+        m, (value if is_signed else Cat(value, Const(0, 1))).as_signed(), name="operand"
+    )
 
 
 class Kernel(wiring.Component):
@@ -104,10 +112,11 @@ class Kernel(wiring.Component):
         design = self._design
         skew = Skew(m, self.window)
         for channel, total in design.sums.items():
-            m.d.comb += self.sums[channel].eq(total.build(m, skew.bit, design.latency))
+            m.d.comb += self.sums[channel].eq(total.build(m, skew, design.latency))
         if design.cascades:
             taps = [self.window.word_select(tap, design.bits) for tap in range(design.taps)]
             taps = [registered(m, value, tap, name="tap") for tap, value in enumerate(taps)]
+            taps = [operand(m, value, design.signed) for value in taps]
             for cascade in design.cascades:
                 packed = self._multiply(m, cascade, taps)
                 for channel, at, width in cascade.fields:
@@ -119,9 +128,13 @@ class Kernel(wiring.Component):
         total: Value | int = cascade.start
         for tap, weight in enumerate(cascade.weights):
             if weight:
-                value = taps[tap].as_signed() if self._design.signed else taps[tap]
-                total = total + registered(m, value * weight, name="product")
+                # Yosys would take an even constant's zeros out, and the adder out of the DSP.
+                factor = Signal(
+                    shape_of(min(weight, -1), max(weight, 0)), init=weight, reset_less=True
+                )
+                m.d.sync += factor.eq(weight | opaque_zero(taps[tap][0]))
+                total = total + registered(m, taps[tap] * factor, name="product")
             if not isinstance(total, int):
                 previous, total = total, Signal(signed(width), name="cascade", reset_less=True)
                 m.d.sync += total.eq(previous)
-        return registered(m, total, self._design.latency - len(taps) - 1)
+        return registered(m, total, self._design.latency - len(taps) - 2)

@@ -110,6 +110,7 @@ class NeuronDesign:
         lane = Resources(
             bits * adders + layout.group * layout.bits, bits * (1 + extra) + layout.group
         )
+        lane += Resources(carry4=(2 + extra) * (bits + 2 * layout.group) / 4)
         return lane * layout.lanes + Resources(8, 8)
 
 
@@ -202,7 +203,7 @@ class Neurons(wiring.Component):
         base, total = Signal(bits), Signal(signed(bits))
         m.d.comb += [
             base.eq(add_fused(scaled[shift:], addend, carry, bits)),
-            total.eq(add_fused(base, value, 0, bits)),
+            total.eq(base + value),
         ]
 
         was_above, spike = place.later & ~below, ~below

@@ -10,7 +10,7 @@ from amaranth.lib.wiring import In, Out
 from pyrospike.boards.resources import Resources
 from pyrospike.hw.blocks.logic import flow, index_bits, lookup, registered, select, strobe_after
 from pyrospike.hw.blocks.loops import nest, started
-from pyrospike.hw.blocks.storage import Storage
+from pyrospike.hw.blocks.storage import SHALLOWEST_RAM, Storage
 from pyrospike.hw.layout import Layout
 
 
@@ -75,10 +75,12 @@ class _Banks:
         self.across = self.live_beats if self.whole_row else 1
         self.channels = lcm(source.group, scan.group)
         self.down = self.channels // source.group
-        self.slots = 1 << index_bits(scan.rows_held + scan.row_stride)
         self.column_bits = 0 if self.whole_row else index_bits(self.live_beats)
         self.channel_bits = index_bits(source.channels // self.channels)
-        self.depth = self.slots << self.column_bits + self.channel_bits + index_bits(source.steps)
+        row_bits = self.column_bits + self.channel_bits + index_bits(source.steps)
+        spare = min(SHALLOWEST_RAM >> row_bits, 8)  # free slots, which hide the hand-over of rows
+        self.slots = max(1 << index_bits(scan.rows_held + scan.row_stride), spare)
+        self.depth = self.slots << row_bits
         lanes = min(source.lanes, source.columns)
         self.choices = (scan.columns if self.whole_row else lanes) * self.channels // scan.group
 
@@ -204,8 +206,12 @@ class RowBuffer(wiring.Component):
             channels = Signal(parts * size, name="column")
             m.d.comb += channels.eq(select(options, start))
             strip.append(select([channels.word_select(p, size) for p in range(parts)], part_index))
-        m.d.comb += self.o.p.eq(registered(m, Cat(strip), name="strip"))
-        m.d.comb += self.o.valid.eq(strobe_after(m, go, self.LATENCY))
+        # The enable keeps synthesis from merging this register into a shift register's LUT.
+        arriving, beat = strobe_after(m, go, self.LATENCY - 1), Signal(scan.width, reset_less=True)
+        with m.If(arriving):
+            m.d.sync += beat.eq(Cat(strip))
+        m.d.sync += self.o.valid.eq(arriving)
+        m.d.comb += self.o.p.eq(beat)
         return finished
 
     def _columns(

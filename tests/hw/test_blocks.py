@@ -1,0 +1,106 @@
+"""The small blocks, in Amaranth's own simulator."""
+
+import numpy as np
+import pytest
+from amaranth.hdl import ClockDomain, Module, Signal
+from amaranth.sim import Simulator
+
+from pyrospike.hw.blocks.adders import Skew, WeightedSum
+from pyrospike.hw.blocks.delay import Delay
+from pyrospike.hw.blocks.queue import Queue
+from pyrospike.hw.blocks.storage import Storage
+from pyrospike.hw.spiking.kernel import Kernel, KernelDesign
+
+
+def simulate(design, bench):
+    top = Module()
+    top.domains.sync = ClockDomain()
+    top.submodules.design = design
+    simulator = Simulator(top)
+    simulator.add_clock(1e-8)
+    simulator.add_testbench(bench)
+    simulator.run()
+
+
+def through_pipeline(design, port, values, result, latency):
+    """What `result` shows `latency` cycles after each value, with a new value every cycle."""
+    seen = []
+
+    async def bench(ctx):
+        for value in [*values, *[0] * latency]:
+            ctx.set(port, value)
+            seen.append(ctx.get(result))
+            await ctx.tick()
+
+    simulate(design, bench)
+    return seen[latency:]
+
+
+def packed(values, bits):
+    return sum((int(value) & (1 << bits) - 1) << bits * at for at, value in enumerate(values))
+
+
+@pytest.mark.parametrize("chain_cycles", [1, 4])
+@pytest.mark.parametrize(("count", "largest"), [(1, 1), (7, 0), (300, 1), (150, 3), (60, 30000)])
+def test_weighted_sum_is_exact_up_to_its_worst_case(count, largest, chain_cycles):
+    rng = np.random.default_rng(count)
+    weights = rng.integers(-largest, largest + 1, count)
+    inputs = np.vstack([weights > 0, weights < 0, rng.random((30, count)) < rng.random((30, 1))])
+    total, m, port = WeightedSum(weights.tolist(), chain_cycles), Module(), Signal(count)
+    result = total.build(m, Skew(m, port), total.latency + 1)
+    got = through_pipeline(m, port, [packed(x, 1) for x in inputs], result, total.latency + 1)
+    assert [value + total.least for value in got] == (inputs @ weights).tolist()
+
+
+@pytest.mark.parametrize(("dsps", "signed"), [(0, False), (9, True), (99, False), (99, True)])
+def test_kernel_is_exact_in_dsps_and_in_luts(dsps, signed):
+    rng = np.random.default_rng(dsps)
+    weights = rng.integers(-16, 16, (5, 9))
+    low, high = (-128, 127) if signed else (0, 255)
+    worst = [np.where(weights > 0, *ends) for ends in ((low, high), (high, low))]
+    inputs = np.vstack([*worst, rng.integers(low, high + 1, (10, 9))])
+    design = KernelDesign(weights, 8, signed, dsps)
+    assert design.cost.dsp <= dsps and bool(design.cost.dsp) == bool(dsps)
+    kernel = Kernel(design)
+    windows = [packed(x, 8) for x in inputs]
+    got = through_pipeline(kernel, kernel.window, windows, kernel.sums, design.latency)
+    assert np.array_equal([list(sums) for sums in got] + design.least, inputs @ weights.T)
+
+
+@pytest.mark.parametrize("depth", [1, 2, 3, 8, 13])
+def test_delay_counts_shifts_not_cycles(depth):
+    delay, rng = Delay(8, depth, Storage()), np.random.default_rng(depth)
+
+    async def bench(ctx):
+        for value in range(60):
+            ctx.set(delay.i, value)
+            ctx.set(delay.shift, 0)
+            for _ in range(rng.integers(3)):
+                await ctx.tick()
+            assert value < depth or ctx.get(delay.o) == value - depth
+            ctx.set(delay.shift, 1)
+            await ctx.tick()
+
+    simulate(delay, bench)
+
+
+@pytest.mark.parametrize("in_flight", [1, 5, 12, 13])
+def test_queue_loses_nothing_that_was_started_while_there_was_room(in_flight):
+    queue, rng, received = Queue(16, in_flight, 1, Storage()), np.random.default_rng(0), []
+
+    async def bench(ctx):
+        pipeline, started = [None] * in_flight, 0
+        for cycle in range(1500):
+            room = ctx.get(queue.room) and started < 300
+            pipeline.append(started if room else None)
+            started += room
+            arriving = pipeline.pop(0)
+            ctx.set(queue.i.valid, arriving is not None)
+            ctx.set(queue.i.p, arriving or 0)
+            ctx.set(queue.o.ready, int(cycle % 100 > 60 and rng.random() < 0.9))
+            if ctx.get(queue.o.valid & queue.o.ready):
+                received.append(ctx.get(queue.o.p))
+            await ctx.tick()
+
+    simulate(queue, bench)
+    assert received == list(range(300))

@@ -1,51 +1,57 @@
 """Unmodified snnTorch in double precision, loaded with the integers: an independent check."""
 
-import snntorch
+from collections.abc import Iterable
+
+import numpy as np
 import torch
-from torch import Tensor
-from torch.nn import functional
 
-from pyrospike.model.arrays import Ints, Traces
+from pyrospike.model.arrays import Floats, Ints, Traces
+from pyrospike.model.imported.engine import Activity, by_position, from_positions, run_layers
+from pyrospike.model.imported.layer import GEOMETRY, FloatLayer, FloatNeurons
 from pyrospike.quantize.network import Network
-from pyrospike.quantize.spiking.layer import SpikingLayer
+from pyrospike.quantize.spiking.layer import Decay, SpikingLayer
 
 
-@torch.no_grad()
 def trace_snntorch(network: Network, codes: Ints) -> Traces:
-    """Spikes and outputs, named and shaped like the integer model's traces."""
-    rows, columns, _ = network.live_shapes()[0]
-    found: dict[str, list[Tensor]] = {}
-    for sample in codes[:, :rows, :columns]:
-        x = torch.tensor(sample, dtype=torch.float64).permute(2, 0, 1)[None]
-        for layer in network.layers:
-            assert isinstance(layer, SpikingLayer)
-            spikes, x = _run_layer(layer, x, network.steps)
-            for name, values in (("spikes", spikes), ("output", x)):
-                by_position = values.to(torch.uint8).permute(2, 3, 0, 1)
-                found.setdefault(f"{layer.name}.{name}", []).append(by_position)
-    return {name: torch.stack(values).numpy() for name, values in found.items()}
+    """Spikes and outputs, or a readout's membranes, like the integer model's traces."""
+    layers = [in_real_numbers(layer) for layer, _, _ in network.spiking_inputs()]
+    x = from_positions(network.input.applied(codes, network.steps), torch.float64)
+    return live_traces(network, run_layers(layers, x, network.steps), currents=False)
 
 
-def _run_layer(layer: SpikingLayer, x: Tensor, steps: int) -> tuple[Tensor, Tensor]:
-    """Spikes and output for one sample [step, channel, row, column]."""
-    weights, bias, threshold = (
-        torch.tensor(array, dtype=torch.float64)
-        for array in (layer.weights.transpose(0, 3, 1, 2), layer.bias, layer.threshold)
+def in_real_numbers(layer: SpikingLayer) -> FloatLayer:
+    """The same weights, thresholds and decays, without the integers' rounding."""
+    neuron = layer.neuron
+
+    def decays(decay: Decay) -> Floats:
+        return np.broadcast_to(decay, layer.bias.shape) / float(1 << neuron.leak_shift)
+
+    neurons = FloatNeurons(
+        layer.threshold.astype(float),
+        decays(neuron.leak),
+        None if neuron.synapse is None else decays(neuron.synapse),
+        neuron.reset,
+        neuron.reset_delay,
+        neuron.fire,
     )
-    leaky = snntorch.Leaky(
-        beta=torch.tensor(layer.neuron.beta, dtype=torch.float64),
-        threshold=threshold[:, None, None],
-        reset_mechanism=layer.neuron.reset,
-        spike_grad=None if layer.neuron.fire == ">" else lambda excess: (excess >= 0).float(),
-    )
-    snntorch.SpikingNeuron.instances.remove(leaky)  # or snnTorch would keep its membranes for ever
-    currents = functional.conv2d(x.double(), weights, bias)
-    if layer.pool_currents:
-        currents = functional.max_pool2d(currents, layer.pool)
-    membrane = torch.zeros_like(currents[0])
-    fired = []
-    for current in currents.expand(steps, -1, -1, -1):
-        spike, membrane = leaky(current, membrane)
-        fired.append(spike)
-    spikes = torch.stack(fired)
-    return spikes, spikes if layer.pool_currents else functional.max_pool2d(spikes, layer.pool)
+    geometry = {name: getattr(layer, name) for name in GEOMETRY}
+    weights, bias = layer.weights.astype(float), layer.bias.astype(float)
+    return FloatLayer(weights=weights, bias=bias, neurons=neurons, **geometry)
+
+
+def live_traces(network: Network, activities: Iterable[Activity], *, currents: bool) -> Traces:
+    """What reaches the scores, from activities whose currents are in the integers' units."""
+    traces: Traces = {}
+    parts = zip(network.spiking_inputs(), network.live_shapes()[1:], activities, strict=True)
+    for (layer, _, _), (rows, columns, _), activity in parts:
+        pooled = np.s_[..., :rows, :columns]
+        whole = np.s_[..., : rows * layer.pool[0], : columns * layer.pool[1]]
+        found = {"currents": activity.currents[whole]} if currents else {}
+        if layer.readout == "spikes":
+            counts = torch.uint8 if layer.pool_gain(currents=False) < 256 else torch.int64
+            found["spikes"] = activity.spikes[pooled if layer.pool_currents else whole].byte()
+            found["output"] = activity.output[pooled].to(counts)
+        else:
+            found["membranes"] = activity.membranes[pooled] * (1 << layer.neuron.fraction)
+        traces |= {f"{layer.name}.{name}": by_position(value) for name, value in found.items()}
+    return traces

@@ -1,0 +1,1 @@
+"""Spiking networks that were trained elsewhere: reading, proving, running and exporting them."""

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from pyrospike.commands.doctor import doctor as doctor
     from pyrospike.commands.learn import quantize_model as quantize_model
     from pyrospike.commands.learn import train as train
+    from pyrospike.commands.listen import listen as listen
+    from pyrospike.commands.study import study as study
     from pyrospike.commands.synth import synth as synth
     from pyrospike.commands.verify import verify as verify
     from pyrospike.model.errors import InputError as InputError
@@ -27,9 +29,11 @@ _HOMES = {
     "demo": "commands.demo",
     "doctor": "commands.doctor",
     "evaluate": "commands.classify",
+    "listen": "commands.listen",
     "plan": "commands.build",
     "predict": "commands.classify",
     "quantize_model": "commands.learn",
+    "study": "commands.study",
     "synth": "commands.synth",
     "train": "commands.learn",
     "verify": "commands.verify",

@@ -4,6 +4,7 @@ from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction
 from typing import Any, NoReturn
 
 from pyrospike.cli.options import add_options
+from pyrospike.firmware import detection
 from pyrospike.model.errors import InputError
 
 MODEL = "a model file, or csnn or mlccnn for a bundled one"
@@ -45,6 +46,28 @@ def _add_target(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--latency", type=int, metavar="CYCLES", help="the smallest design within this latency"
     )
+    parser.add_argument(
+        "--with",
+        dest="beside",
+        action="append",
+        metavar="MODEL",
+        help="another model for the same design, which is made small",
+    )
+
+
+def _add_listen(parser: ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help=MODEL)
+    parser.add_argument("file", metavar="FILE", help="a recording, a CSV, or - for standard input")
+    parser.add_argument("-o", "--output", metavar="PLOT", help="default: out/timeline.png")
+    for flag, kind, unit, meaning, default in (
+        ("--hop", float, "SECONDS", "between windows of sound", detection.HOP_SECONDS),
+        ("--votes", int, "K", "this many windows raise or clear the alarm", detection.VOTES),
+        ("--windows", int, "N", "out of this many", detection.WINDOWS),
+        ("--margin", int, "SCORE", "added to the alarm's score", 0),
+        ("--rate", int, "HZ", "of raw 16-bit mono samples", "the model's"),
+        ("--frozen", int, "ROWS", "equal rows that count as a fault", detection.FROZEN_ROWS),
+    ):
+        parser.add_argument(flag, type=kind, metavar=unit, help=f"{meaning} (default: {default})")
 
 
 def make_parser(words: list[str]) -> ArgumentParser:
@@ -85,8 +108,10 @@ def make_parser(words: list[str]) -> ArgumentParser:
     predict.add_argument("files", metavar="FILE", nargs="+")
     _add_engine(predict)
 
+    _add_listen(_add_command(commands, "listen", "follow a long recording or a stream for alarms"))
+
     _add_target(_add_command(commands, "plan", "estimate cycles and area, writing nothing"))
-    build = _add_command(commands, "build", "write the Verilog for a board")
+    build = _add_command(commands, "build", "write the Verilog, firmware and scripts for a board")
     _add_target(build)
     _add_output(build, "DIR")
 
@@ -103,6 +128,9 @@ def make_parser(words: list[str]) -> ArgumentParser:
     verify.add_argument(
         "--waves", action="store_true", help="leave a waveform of the first mismatching sample"
     )
+    verify.add_argument(
+        "--system", action="store_true", help="also run the firmware, through a model of the DMA"
+    )
     verify.add_argument("--max-latency", type=int, metavar="CYCLES", help="fail above this")
     verify.add_argument(
         "--max-accuracy-loss", type=float, metavar="POINTS", help="against float; fail above this"
@@ -111,6 +139,21 @@ def make_parser(words: list[str]) -> ArgumentParser:
 
     synth = _add_command(commands, "synth", "count a design's cells with Yosys")
     synth.add_argument("folder", metavar="DIR", help=DESIGN)
+    synth.add_argument("--vivado", action="store_true", help="make the bitstream with Vivado")
+    synth.add_argument(
+        "--core-only", action="store_true", help="with --vivado: route just the cores"
+    )
+
+    study = _add_command(commands, "study", "reproduce a paper's tables")
+    study.add_argument(
+        "name",
+        metavar="NAME",
+        help="mlccnn-protocols, -comparison, -folds, -gamma or -ablations; mlccnn runs all five",
+    )
+    study.add_argument("--data", required=True, help=DATA)
+    _add_output(study, "DIR", required=False)
+    study.add_argument("--jobs", type=int, metavar="N", help="default: one for each core")
+    study.add_argument("--epochs", type=int, metavar="N", help="default: as for `train`")
 
     _add_command(commands, "doctor", "show the tools and libraries that were found")
     return root

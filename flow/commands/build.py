@@ -1,10 +1,14 @@
 """`pyrospike build`."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
 
-from pyrospike.boards.catalog import Board, load_board
+from pyrospike.boards.catalog import DMA_ALLOWANCE, Board, load_board
+from pyrospike.boards.resources import Resources
+from pyrospike.boards.system import MAX_CORES, Slot
+from pyrospike.commands.handoff import in_slot, system_files
 from pyrospike.commands.models import PathArgument, integer_network, open_model
 from pyrospike.hw.emit import PREFIX, emit
 from pyrospike.hw.manifest import MANIFEST, MODEL, RTL, Manifest
@@ -38,18 +42,41 @@ def design_files(
 
 
 def plan_for(
-    model: Model, name: PathArgument, board: Board, goal: Goal, latency: int | None
+    model: Model,
+    name: PathArgument,
+    board: Board,
+    goal: Goal,
+    latency: int | None,
+    budget: Resources | None = None,
 ) -> tuple[Plan, list[Plan]]:
+    budget = budget or board.budget
     if goal not in ("fast", "small"):
         raise InputError(f"the goal must be fast or small, not {goal!r}.")
-    plans = candidates(integer_network(model, name), board.budget)
+    plans = candidates(integer_network(model, name), budget)
     try:
-        return choose(plans, board.budget, goal, latency), plans
+        return choose(plans, budget, goal, latency), plans
     except InputError as error:
         raise InputError(f"{name} on {board.title}: {error}") from None
 
 
-def _summary(chosen: Plan, board: Board) -> Summary:
+def _plan_cores(
+    names: Sequence[PathArgument], board: Board, goal: Goal, latency: int | None
+) -> list[tuple[Model, Plan, list[Plan]]]:
+    """The later models are made small, each with a DMA, and the first gets what is left."""
+    if len(names) > MAX_CORES:
+        raise InputError(f"a design holds at most {MAX_CORES} models, not {len(names)}.")
+    budget = board.budget + DMA_ALLOWANCE * (1 - len(names))
+    cores: list[tuple[Model, Plan, list[Plan]]] = []
+    for index, name in reversed(list(enumerate(names))):
+        model = open_model(name)
+        wanted: tuple[Goal, int | None] = ("small", None) if index else (goal, latency)
+        cores.insert(0, (model, *plan_for(model, name, board, *wanted, budget)))
+        budget += cores[0][1].resources * -1
+    return cores
+
+
+def _summary(plans: list[Plan], board: Board) -> Summary:
+    chosen, *others = plans
     return {
         "board": board.title,
         "stages": [
@@ -63,7 +90,15 @@ def _summary(chosen: Plan, board: Board) -> Summary:
         ],
         "bottleneck": chosen.bottleneck.name,
         "method": "estimates; `verify` measures the cycles and `synth` the area",
-        **chosen.resources.rounded(),
+        "other_cores": [
+            {
+                "folder": Slot(board.family, index).folder,
+                "latency_cycles": each.latency,
+                **each.resources.rounded(),
+            }
+            for index, each in enumerate(others, 1)
+        ],
+        **sum((each.resources for each in others), chosen.resources).rounded(),
         "latency_cycles": chosen.latency,
         "assumed_clock_mhz": board.clock_mhz,
         "latency_ms": chosen.latency / board.clock_mhz / 1000,
@@ -71,11 +106,17 @@ def _summary(chosen: Plan, board: Board) -> Summary:
 
 
 def plan(
-    model: PathArgument, *, board: PathArgument, goal: Goal = "fast", latency: int | None = None
+    model: PathArgument,
+    *,
+    board: PathArgument,
+    goal: Goal = "fast",
+    latency: int | None = None,
+    beside: Sequence[PathArgument] = (),
 ) -> Summary:
     """What `build` would choose, without writing anything."""
     target = load_board(str(board))
-    return _summary(plan_for(open_model(model), model, target, goal, latency)[0], target)
+    cores = _plan_cores([model, *beside], target, goal, latency)
+    return _summary([chosen for _, chosen, _ in cores], target)
 
 
 def build(
@@ -85,9 +126,23 @@ def build(
     board: PathArgument,
     goal: Goal = "fast",
     latency: int | None = None,
+    beside: Sequence[PathArgument] = (),
 ) -> Summary:
-    """Plan a quantized model for a board, and write its Verilog into the folder `output`."""
-    opened, target = open_model(model), load_board(str(board))
-    chosen, others = plan_for(opened, model, target, goal, latency)
-    write_folder(Path(output), design_files(opened, chosen, others, target))
-    return {**_summary(chosen, target), "verilog": str(Path(output, RTL))}
+    """Plan a quantized model for a board, and write its Verilog, firmware and scripts to `output`.
+
+    Each model in `beside` gets a core of its own in the same design, in a subfolder.
+    """
+    target = load_board(str(board))
+    cores = _plan_cores([model, *beside], target, goal, latency)
+    files: dict[str, bytes | str] = {}
+    for index, core in enumerate(cores):
+        slot = Slot(target.family, index)
+        own = design_files(*core, target, slot.name)
+        files |= {in_slot(slot, name): content for name, content in own.items()}
+    files |= system_files([(opened.trained, chosen) for opened, chosen, _ in cores], target)
+    write_folder(Path(output), files)
+    return {
+        **_summary([chosen for _, chosen, _ in cores], target),
+        "verilog": str(Path(output, RTL)),
+        "next_steps": str(Path(output, "README.md")),
+    }

@@ -7,7 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from pyrospike.commands.engines import in_batches, with_faults
+from pyrospike.commands.handoff import other_cores
 from pyrospike.commands.models import PathArgument, show_caveat
+from pyrospike.commands.system import check_system
 from pyrospike.hw.manifest import Design, load_design
 from pyrospike.kinds import Summary, kind_of
 from pyrospike.model.arrays import Ints, Traces
@@ -49,6 +51,7 @@ def verify(
     limit: int | None = None,
     cocotb: bool | None = None,
     waves: bool = False,
+    system: bool = False,
     max_latency: int | None = None,
     max_accuracy_loss: float | None = None,
     jobs: int | None = None,
@@ -56,7 +59,8 @@ def verify(
     """Simulate the Verilog in `folder` against its model, and write the report there.
 
     Without `data` the samples are synthetic. `passed` is false on any mismatch, failed cocotb
-    test or missed gate, and `failures` says which. `max_accuracy_loss` is in points.
+    test or missed gate, and `failures` says which. `max_accuracy_loss` is in points. `system`
+    adds the firmware and a model of the DMA.
     """
     if min(each for each in (limit, jobs, 1) if each is not None) < 1:
         raise InputError("--limit and --jobs must be at least 1.")
@@ -85,6 +89,9 @@ def verify(
         cocotb = waves or design.manifest.latency_cycles <= COCOTB_LATENCY_LIMIT
     suspects = [each["sample"] for each in findings["first_mismatches"]]
     findings |= _cocotb(design, codes, suspects, output, cocotb, waves)
+    findings["system"] = check_system(design, data, split, limit) if system else None
+    for other in other_cores(design):
+        log.info("Not verified here: %s. Run `pyrospike verify` on it too.", other.folder)
     failures = _failures(findings, max_latency, max_accuracy_loss)
     findings = {"passed": not failures, "failures": failures, **findings}
 
@@ -194,6 +201,7 @@ def _failures(findings: Summary, max_latency: int | None, max_loss: float | None
         for each in findings["first_mismatches"][:3]
     ]
     failures += [f"cocotb {t['test']}: {t['failure']}" for t in findings["cocotb"] if t["failure"]]
+    failures += findings["system"]["failures"] if findings["system"] else []
     if findings["snntorch_exact"] and findings["snntorch_differences"]:
         failures.append(f"{findings['snntorch_differences']} spikes differ from snnTorch's")
     if max_latency is not None and (findings["latency_cycles"] or 0) > max_latency:

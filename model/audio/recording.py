@@ -9,14 +9,14 @@ import numpy as np
 from pyrospike.model.arrays import Floats, Ints
 from pyrospike.model.audio.files import read_blocks
 from pyrospike.model.audio.mel import log_mel
-from pyrospike.model.audio.spec import MelFrontEnd
+from pyrospike.model.audio.spec import DEAD, MelFrontEnd
 from pyrospike.model.classes import fingerprints
 from pyrospike.model.errors import InputError
 
 _STILL = 2.0**-16  # half a step of 16-bit audio
-_OVERLOAD = 8.0  # times full scale; lossy codecs overshoot a little
+OVERLOAD = 8.0  # times full scale; lossy codecs overshoot a little
 _SLACK = 0.01  # the share of a clip that a codec or a resampler may have lost
-DEAD = "the sound is silent or constant: check the microphone"
+OVERLOADED = "the sound is far beyond full scale: scale its samples to between -1 and 1"
 
 
 class TooShortError(InputError):
@@ -73,8 +73,8 @@ def fault_of(frontend: MelFrontEnd, sound: Floats) -> str | None:
     edge = frontend.window // 2  # where a resampler rings
     if np.ptp(sound[edge:-edge]) < _STILL:
         return DEAD
-    if np.abs(sound).max() > _OVERLOAD:
-        return "the sound is far beyond full scale: scale its samples to between -1 and 1"
+    if np.abs(sound).max() > OVERLOAD:
+        return OVERLOADED
     return None
 
 

@@ -2,6 +2,8 @@
 
 from msgspec import Struct
 
+DEAD = "the sound is silent or constant: check the microphone"
+
 
 class MelFrontEnd(Struct, frozen=True, tag="mel", forbid_unknown_fields=True):
     """Centred, zero-padded Hann frames; power; Slaney filters; 10 log10 with a fixed floor."""

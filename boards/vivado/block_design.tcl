@@ -1,0 +1,88 @@
+# The block design: the processing system, and for each core a DMA and an interrupt, on one clock.
+source [file join $here $family.tcl]
+
+proc configure {cell properties} {
+    set prefixed {}
+    dict for {name value} $properties {lappend prefixed CONFIG.$name $value}
+    if {[llength $prefixed]} {set_property -dict $prefixed [get_bd_cells $cell]}
+}
+
+# Versions differ between releases of Vivado, so this takes the newest that is installed.
+proc add_ip {cell ip {properties {}}} {
+    set found [lsort -dictionary [get_ipdefs -quiet xilinx.com:ip:$ip:*]]
+    if {![llength $found]} {error "This Vivado has no IP called $ip. Install its Zynq support."}
+    create_bd_cell -type ip -vlnv [lindex $found end] $cell
+    configure $cell $properties
+}
+
+proc wire {from args} {
+    foreach to $args {connect_bd_net [get_bd_pins $from] [get_bd_pins $to]}
+}
+
+proc bus {from to} {connect_bd_intf_net [get_bd_intf_pins $from] [get_bd_intf_pins $to]}
+
+proc map_segment {space segment args} {
+    assign_bd_address -target_address_space [get_bd_addr_spaces $space] {*}$args \
+        [get_bd_addr_segs $segment]
+}
+
+proc ps_pin {role} {return ps/[dict get $::ps $role]}
+
+proc add_processing_system {} {
+    global ps
+    add_ip ps [dict get $ps ip]
+    set has_preset [llength $::vivado_boards]
+    apply_bd_automation -rule xilinx.com:bd_rule:[dict get $ps ip] \
+        -config [dict replace [dict get $ps preset] apply_board_preset [expr {$has_preset > 0}]] \
+        [get_bd_cells ps]
+    # After the preset, which would overwrite them.
+    configure ps $::processing_system
+    configure ps [dict replace [dict get $ps properties] [dict get $ps frequency] $::clock_mhz]
+}
+
+proc add_core {core vlnv index} {
+    set name [dict get $core name]
+    set dma ${name}_dma
+    create_bd_cell -type ip -vlnv $vlnv $name
+    add_ip $dma axi_dma [list c_include_sg 0 c_sg_include_stscntrl_strm 0 \
+        c_sg_length_width $::dma_length_bits c_mm2s_burst_size 256]
+    bus $dma/M_AXIS_MM2S $name/s_axis
+    bus $name/m_axis $dma/S_AXIS_S2MM
+    lassign [format "%02d %02d" [expr {2 * $index}] [expr {2 * $index + 1}]] first second
+    bus control/M${first}_AXI $name/s_axi
+    bus control/M${second}_AXI $dma/S_AXI_LITE
+    bus $dma/M_AXI_MM2S memory/S${first}_AXI
+    bus $dma/M_AXI_S2MM memory/S${second}_AXI
+    wire [ps_pin clock] $name/aclk $dma/s_axi_lite_aclk $dma/m_axi_mm2s_aclk $dma/m_axi_s2mm_aclk
+    wire reset/peripheral_aresetn $name/aresetn $dma/axi_resetn
+    wire $name/irq interrupts/In$index
+
+    set span [list -range $::register_span -offset]
+    map_segment ps/Data $name/s_axi/* {*}$span [dict get $core core_address]
+    map_segment ps/Data $dma/S_AXI_LITE/Reg {*}$span [dict get $core dma_address]
+    foreach space {Data_MM2S Data_S2MM} {map_segment $dma/$space [ps_pin memory_segment]}
+}
+
+proc make_block_design {name cores vlnvs} {
+    set count [llength $cores]
+    create_bd_design $name
+    add_processing_system
+    add_ip reset proc_sys_reset
+    add_ip control smartconnect [list NUM_SI 1 NUM_MI [expr {2 * $count}]]
+    add_ip memory smartconnect [list NUM_SI [expr {2 * $count}] NUM_MI 1]
+    add_ip interrupts xlconcat [list NUM_PORTS $count]
+    bus [ps_pin control] control/S00_AXI
+    bus memory/M00_AXI [ps_pin memory]
+    wire [ps_pin clock] reset/slowest_sync_clk control/aclk memory/aclk
+    foreach input [dict get $::ps clock_inputs] {wire [ps_pin clock] ps/$input}
+    wire [ps_pin reset] reset/ext_reset_in
+    wire reset/interconnect_aresetn control/aresetn memory/aresetn
+    wire interrupts/dout [ps_pin interrupts]
+    for {set index 0} {$index < $count} {incr index} {
+        add_core [lindex $cores $index] [lindex $vlnvs $index] $index
+    }
+    # Leaves no segment that the DMA can reach without an address or an exclusion.
+    assign_bd_address
+    validate_bd_design
+    save_bd_design
+}

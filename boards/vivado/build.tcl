@@ -1,0 +1,57 @@
+# The whole design, to out/pyrospike.bit, .hwh and .xsa:
+#
+#   vivado -mode batch -source build.tcl [-tclargs FOLDER_OF_BOARD_FILES]
+set here [file dirname [file normalize [info script]]]
+foreach script {common package_ip block_design} {source [file join $here $script.tcl]}
+set work [file join $here work]
+set out [file join $design out]
+
+proc find_board_part {} {
+    foreach name $::vivado_boards {
+        set found [get_board_parts -quiet -latest_file_version $name:*]
+        if {[llength $found]} {return [lindex $found 0]}
+    }
+    if {[llength $::vivado_boards] || ![dict size $::processing_system]} {
+        error "Vivado has no board files for $::title, so the memory's settings are unknown.\
+            Install them or give their folder with -tclargs. A board file names them in\
+            vivado_boards, or holds the settings in processing_system."
+    }
+}
+
+if {[info exists argv] && [llength $argv]} {
+    set_param board.repoPaths [list [file normalize [lindex $argv 0]]]
+}
+set board_part [find_board_part]
+
+set repository [file join $work ip]
+set vlnvs {}
+foreach core $cores {lappend vlnvs [package_core $core $repository]}
+
+set project [file join $work project]
+create_project -force -part $part project $project
+if {$board_part ne ""} {set_property board_part $board_part [current_project]}
+set_property ip_repo_paths [list $repository] [current_project]
+update_ip_catalog
+make_block_design system $cores $vlnvs
+make_wrapper -files [get_files system.bd] -top -import
+set_property top system_wrapper [current_fileset]
+add_files -fileset constrs_1 -norecurse [list [file join $here system.xdc]]
+update_compile_order -fileset sources_1
+
+set_property strategy Performance_ExplorePostRoutePhysOpt [get_runs impl_1]
+launch_runs impl_1 -to_step write_bitstream -jobs 4
+wait_on_run impl_1
+if {[get_property PROGRESS [get_runs impl_1]] ne "100%"} {
+    error "Synthesis or implementation failed. See the logs in $project."
+}
+open_run impl_1
+report_and_check [file join $out reports]
+
+# The hand-off is under project.gen, or under project.srcs before Vivado 2020.2.
+set handoff [glob -directory $project project.{gen,srcs}/sources_1/bd/system/hw_handoff/system.hwh]
+file copy -force [lindex $handoff 0] [file join $out pyrospike.hwh]
+file copy -force [file join $project project.runs impl_1 system_wrapper.bit] \
+    [file join $out pyrospike.bit]
+write_hw_platform -fixed -include_bit -force [file join $out pyrospike.xsa]
+close_project
+puts "pyrospike: timing is met, and the bitstream is in $out"

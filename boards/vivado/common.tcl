@@ -1,0 +1,31 @@
+# What both flows share. settings.tcl holds everything that depends on the board or the models.
+source [file join $here settings.tcl]
+set design [file dirname $here]
+
+proc verilog_of {core} {
+    lsort [glob -directory [file join $::design [dict get $core folder] rtl] *.v]
+}
+
+# Vivado writes a bitstream even when timing is not met, so this check is ours to make.
+proc report_and_check {folder} {
+    file mkdir $folder
+    report_utilization -file [file join $folder utilization.txt]
+    report_utilization -hierarchical -file [file join $folder hierarchy.txt]
+    report_timing_summary -file [file join $folder timing.txt]
+    set slacks {}
+    foreach check {setup hold} {
+        set path [get_timing_paths -max_paths 1 -nworst 1 -$check]
+        set slack [expr {[llength $path] ? [get_property SLACK $path] : ""}]
+        if {![string is double -strict $slack]} {
+            error "No path has a $check constraint. See $folder."
+        }
+        if {$slack < 0} {
+            error "Timing is not met: the $check slack is $slack ns at $::clock_mhz MHz.\
+                Lower clock_mhz in the board file and build again. See $folder."
+        }
+        lappend slacks $check $slack
+    }
+    set file [open [file join $folder slack.txt] w]
+    puts $file $slacks
+    close $file
+}

@@ -1,0 +1,131 @@
+#include "listener.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "detection.h"
+
+#define CENTRE (PYRO_FRAME_SAMPLES / 2)
+#define WATCHED (PYRO_HOP_SAMPLES < CENTRE ? PYRO_HOP_SAMPLES : CENTRE)
+
+static size_t least(size_t a, size_t b) { return a < b ? a : b; }
+
+int pyro_listener_init(pyro_listener *listener, uint32_t rate, uint32_t hop_frames,
+                       pyro_window_handler *handler, void *context)
+{
+    memset(listener, 0, sizeof *listener);
+    listener->handler = handler;
+    listener->context = context;
+    listener->decimating = rate == PYRO_DECIMATION * PYRO_RATE;
+    listener->hop_frames = hop_frames;
+    listener->filled = CENTRE;
+    listener->due = PYRO_ROWS;
+    pyro_decimator_init(&listener->decimator);
+    return hop_frames >= 1 && (rate == PYRO_RATE || listener->decimating);
+}
+
+static double seconds(const pyro_listener *listener)
+{
+    return listener->frames ? (double)(listener->frames - 1) * PYRO_HOP_SAMPLES / PYRO_RATE : 0;
+}
+
+static void spoil(pyro_listener *listener, const char *cause)
+{
+    listener->spoilt_by = cause;
+    listener->spoilt_until = listener->frames + PYRO_ROWS;
+}
+
+/* Measures the level, and looks for a dead microphone, in the hop before the frame's centre. */
+static void watch(pyro_listener *listener)
+{
+    const float *const hop = listener->samples + CENTRE - WATCHED;
+    const float limit = PYRO_DEAD_STEPS / PYRO_PCM_FULL_SCALE;
+    float low = hop[0], high = hop[0];
+    for (size_t at = 1; at < WATCHED && high - low < limit; at++) {
+        low = hop[at] < low ? hop[at] : low;
+        high = hop[at] > high ? hop[at] : high;
+    }
+    listener->still = high - low < limit ? listener->still + 1 : 0;
+    if (listener->still >= PYRO_DEAD_FRAMES) spoil(listener, PYRO_FAULT_DEAD);
+
+    /* The variance leaves out an offset, which is no sound. */
+    float sums[PYRO_LANES] = {0}, squares[PYRO_LANES] = {0};
+    for (size_t at = 0; at + PYRO_LANES <= WATCHED; at += PYRO_LANES)
+        for (size_t lane = 0; lane < PYRO_LANES; lane++) {
+            const float sample = hop[at + lane] - hop[0];
+            sums[lane] += sample;
+            squares[lane] += sample * sample;
+        }
+    double mean = 0, mean_square = 0;
+    for (size_t lane = 0; lane < PYRO_LANES; lane++) {
+        mean += sums[lane] * (1.0 / WATCHED);
+        mean_square += squares[lane] * (1.0 / WATCHED);
+    }
+    listener->energy += mean_square - mean * mean;
+}
+
+static void judge(pyro_listener *listener)
+{
+    for (size_t row = 0, oldest = (size_t)(listener->frames % PYRO_ROWS); row < PYRO_ROWS; row++)
+        memcpy(listener->packet.codes[row], listener->ring.codes[(oldest + row) % PYRO_ROWS],
+               sizeof *listener->ring.codes);
+    const double power = listener->energy / (double)(listener->frames - listener->judged);
+    const pyro_window window = {
+        .position = seconds(listener),
+        .level = (float)(10 * log10(fmax(power, pow(10, PYRO_LEVEL_FLOOR_DB / 10.0)))),
+        .fault = listener->frames < listener->spoilt_until ? listener->spoilt_by : NULL,
+        .packet = &listener->packet,
+    };
+    listener->energy = 0;
+    listener->judged = listener->frames;
+    listener->due = listener->frames + listener->hop_frames;
+    listener->handler(&window, listener->context);
+}
+
+static void take(pyro_listener *listener, const float *samples, size_t count)
+{
+    while (count) {
+        const size_t part = least(count, PYRO_FRAME_SAMPLES - listener->filled);
+        memcpy(listener->samples + listener->filled, samples, part * sizeof *samples);
+        listener->filled += part, samples += part, count -= part;
+        if (listener->filled < PYRO_FRAME_SAMPLES) return;
+
+        pyro_code *const row = listener->ring.codes[listener->frames++ % PYRO_ROWS];
+        pyro_mel_frame(&listener->mel, listener->samples, row);
+        watch(listener);
+        listener->filled -= PYRO_HOP_SAMPLES;
+        memmove(listener->samples, listener->samples + PYRO_HOP_SAMPLES,
+                listener->filled * sizeof *samples);
+        if (listener->frames == listener->due) judge(listener);
+    }
+}
+
+void pyro_listener_feed(pyro_listener *listener, const int16_t *pcm, size_t count)
+{
+    float block[PYRO_BLOCK_SAMPLES];
+    while (count) {
+        size_t part = least(count, PYRO_BLOCK_SAMPLES);
+        for (size_t at = 0; at < part; at++) block[at] = pcm[at] * (1.0f / PYRO_PCM_FULL_SCALE);
+        pcm += part, count -= part;
+        if (listener->decimating) part = pyro_decimate(&listener->decimator, block, part);
+        take(listener, block, part);
+    }
+}
+
+void pyro_listener_gap(pyro_listener *listener, const char *cause)
+{
+    const pyro_window window = {.position = seconds(listener), .level = NAN, .fault = cause};
+    spoil(listener, cause);
+    listener->handler(&window, listener->context);
+}
+
+int pyro_listener_finish(pyro_listener *listener)
+{
+    static const int16_t no_pcm[PYRO_TAP_REACH];
+    static const float no_samples[CENTRE];
+    if (listener->decimating) pyro_listener_feed(listener, no_pcm, PYRO_TAP_REACH);
+    take(listener, no_samples, CENTRE);
+    if (listener->frames < PYRO_ROWS) return 0;
+    if (listener->frames > listener->judged) judge(listener);
+    return 1;
+}

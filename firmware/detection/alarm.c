@@ -1,0 +1,26 @@
+#include "alarm.h"
+
+int pyro_alarm_init(pyro_alarm *alarm, unsigned votes, unsigned windows)
+{
+    *alarm = (pyro_alarm){.votes = votes, .windows = windows, .state = PYRO_STATE_UNSURE};
+    for (unsigned at = 0; at < PYRO_MAX_WINDOWS; at++) alarm->recent[at] = PYRO_VERDICT_FAULT;
+    return 1 <= votes && votes <= windows && windows <= PYRO_MAX_WINDOWS;
+}
+
+static int enough(const pyro_alarm *alarm, pyro_verdict verdict)
+{
+    unsigned count = 0;
+    for (unsigned at = 0; at < alarm->windows; at++) count += alarm->recent[at] == verdict;
+    return count >= alarm->votes;
+}
+
+pyro_state pyro_alarm_update(pyro_alarm *alarm, pyro_verdict verdict)
+{
+    static const pyro_state next_states[] = PYRO_NEXT_STATES;
+    alarm->recent[alarm->next] = verdict;
+    alarm->next = (alarm->next + 1) % alarm->windows;
+    const int was_alarm = alarm->state == PYRO_STATE_ALARM, fault = verdict == PYRO_VERDICT_FAULT;
+    alarm->state = next_states[was_alarm << 3 | enough(alarm, PYRO_VERDICT_FIRE) << 2 |
+                               enough(alarm, PYRO_VERDICT_NO_FIRE) << 1 | fault];
+    return alarm->state;
+}

@@ -1,0 +1,134 @@
+#include "core.h"
+
+#include <stddef.h>
+#include <string.h>
+
+#include "dma.h"
+#include "golden.h"
+#include "port.h"
+#include "registers.h"
+
+#define FIELD(word, name) (((word) & name##_MASK) >> name##_SHIFT)
+#define RESULT_BYTES (sizeof(uint32_t) * (1 + PYRO_CLASSES))
+
+static pyro_buffer buffer;
+static const char *port_failure = "the driver was not started";
+static int ready;
+static int32_t decision_margin;
+static uint32_t sequence;
+
+static uint32_t get(uint32_t offset) { return pyro_port_read(PYRO_CORE, offset); }
+
+static void set(uint32_t offset, uint32_t value) { pyro_port_write(PYRO_CORE, offset, value); }
+
+static pyro_status identify(void)
+{
+    if (port_failure) return PYRO_NO_PORT;
+    if (get(PYRO_REG_ID) != PYRO_MAGIC) return PYRO_NO_CORE;
+    const uint64_t hash = (uint64_t)get(PYRO_REG_HASH_HIGH) << 32 | get(PYRO_REG_HASH_LOW);
+    return hash == PYRO_MODEL_HASH ? PYRO_OK : PYRO_WRONG_MODEL;
+}
+
+/* The first reset of the DMA stops it feeding the core; if it hangs on a stalled stream, the
+ * core's reset frees it. The second drops the beats that it swallowed from the core meanwhile. */
+static pyro_status reset(void)
+{
+    (void)pyro_dma_reset();
+    set(PYRO_REG_CONTROL, PYRO_CONTROL_RESET_MASK);
+    (void)get(PYRO_REG_STATUS); /* the write is posted, and must land first */
+    sequence = 0;
+    return pyro_dma_reset();
+}
+
+static pyro_status exchange(const void *packet, pyro_result *result)
+{
+    uint8_t *answer = buffer.memory + PYRO_RESULT_OFFSET;
+    memcpy(buffer.memory, packet, PYRO_PACKET_BYTES);
+    memset(answer, 0, RESULT_BYTES);
+    if (!pyro_port_flush()) return PYRO_CACHE_FAILED;
+    const pyro_status status = pyro_dma_exchange(buffer.address, PYRO_PACKET_BYTES,
+                                                 buffer.address + PYRO_RESULT_OFFSET, RESULT_BYTES);
+    set(PYRO_REG_IRQ_STATUS, UINT32_MAX);
+    if (status != PYRO_OK) return status;
+    if (!pyro_port_invalidate()) return PYRO_CACHE_FAILED;
+
+    uint32_t header;
+    memcpy(&header, answer, sizeof header);
+    memcpy(result->scores, answer + sizeof header, sizeof result->scores);
+    result->valid = FIELD(header, PYRO_RESULT_VALID);
+    result->label = FIELD(header, PYRO_RESULT_LABEL);
+    result->flags = FIELD(header, PYRO_RESULT_FLAGS);
+    result->latency_cycles = get(PYRO_REG_LATENCY);
+    /* The register holds a copy that did not go through the DMA, the memory or the cache. */
+    const uint32_t expected = sequence++ << PYRO_RESULT_SEQUENCE_SHIFT;
+    if (header != get(PYRO_REG_RESULT) || ((header ^ expected) & PYRO_RESULT_SEQUENCE_MASK) ||
+        result->label >= PYRO_CLASSES || result->valid != !result->flags)
+        return PYRO_BAD_RESULT;
+    if (result->flags & (PYRO_ERRORS_SHORT_PACKET_MASK | PYRO_ERRORS_LONG_PACKET_MASK))
+        return PYRO_FRAMING;
+    return PYRO_OK;
+}
+
+static pyro_status prepare(void)
+{
+    pyro_result result;
+    pyro_status status;
+    if ((status = reset()) || (status = pyro_dma_run())) return status;
+    set(PYRO_REG_IRQ_ENABLE, PYRO_IRQ_ENABLE_RESULT_MASK);
+    set(PYRO_REG_MARGIN, 0);
+    if ((status = exchange(pyro_golden[0].packet, &result))) return status;
+    if (!pyro_golden_matches(0, &result)) return PYRO_SELF_TEST;
+    set(PYRO_REG_MARGIN, (uint32_t)decision_margin);
+    return PYRO_OK;
+}
+
+/* The identity is checked every time, because the fabric can be loaded anew at any time. */
+static pyro_status run(const void *packet, pyro_result *result)
+{
+    pyro_status status = identify();
+    if (status == PYRO_OK) {
+        if (!ready) status = prepare();
+        if (status == PYRO_OK && packet) status = exchange(packet, result);
+        /* No transfer may be left to write to the buffer later. */
+        if (status != PYRO_OK) (void)reset();
+    }
+    ready = status == PYRO_OK;
+    return status;
+}
+
+pyro_status pyro_core_start(int32_t margin)
+{
+    if (port_failure) port_failure = pyro_port_open(&buffer);
+    decision_margin = margin;
+    ready = 0;
+    return run(NULL, NULL);
+}
+
+pyro_status pyro_core_classify(const void *packet, pyro_result *result)
+{
+    const pyro_status status = run(packet, result);
+    if (status != PYRO_OK) *result = (pyro_result){.label = PYRO_ALARM_CLASS};
+    return status;
+}
+
+const char *pyro_core_fault(pyro_status status, const pyro_result *result)
+{
+    static const char *const flags[] = PYRO_FLAG_TEXTS;
+    switch (status) {
+    case PYRO_OK: break;
+    case PYRO_NO_PORT: return port_failure;
+    case PYRO_NO_CORE: return "no core of this version is at the address: load the bitstream";
+    case PYRO_WRONG_MODEL: return "the bitstream holds another model: load this design's";
+    case PYRO_WRONG_DMA: return "the DMA has scatter-gather: build it without";
+    case PYRO_DMA_STUCK: return "the DMA does not reset or start: check its clock and reset";
+    case PYRO_DMA_FAILED: return "the DMA reported an error: check the buffer's address";
+    case PYRO_CACHE_FAILED: return "the cache could not be synchronized: check the buffer";
+    case PYRO_TIMEOUT: return "no whole answer came in time: check the clock and the streams";
+    case PYRO_FRAMING: return "the core got a packet of the wrong length: check the DMA's settings";
+    case PYRO_BAD_RESULT: return "the answer is damaged or stale: check the memory port";
+    case PYRO_SELF_TEST: return "the self-test failed: check the timing report and the clock";
+    }
+    for (size_t bit = 0; result && bit < sizeof flags / sizeof *flags; bit++)
+        if (result->flags >> bit & 1) return flags[bit];
+    return NULL;
+}

@@ -1,0 +1,29 @@
+/* The driver of one core. It is not reentrant. */
+#ifndef PYRO_CORE_H
+#define PYRO_CORE_H
+
+#include <stdint.h>
+
+#include "model.h"
+#include "status.h"
+
+typedef struct {
+    uint32_t valid; /* 0 after any failure or flag; the label is then the alarm class */
+    uint32_t label;
+    uint32_t flags;
+    uint32_t latency_cycles;
+    int32_t scores[PYRO_CLASSES];
+} pyro_result;
+
+/* Opens the port, refuses another model's bitstream, resets core and DMA, and tests them on a
+ * known vector. `margin` is added to the alarm's score in every later decision. */
+pyro_status pyro_core_start(int32_t margin);
+
+/* Classifies a packet of PYRO_PACKET_BYTES. After a failure the next call starts the core again,
+ * with the same checks, so a caller recovers by going on. */
+pyro_status pyro_core_classify(const void *packet, pyro_result *result);
+
+/* Why a result is not to be trusted, or NULL. `result` may be NULL. */
+const char *pyro_core_fault(pyro_status status, const pyro_result *result);
+
+#endif

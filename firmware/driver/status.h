@@ -1,0 +1,19 @@
+#ifndef PYRO_STATUS_H
+#define PYRO_STATUS_H
+
+typedef enum {
+    PYRO_OK,
+    PYRO_NO_PORT,
+    PYRO_NO_CORE,
+    PYRO_WRONG_MODEL,
+    PYRO_WRONG_DMA,
+    PYRO_DMA_STUCK,
+    PYRO_DMA_FAILED,
+    PYRO_CACHE_FAILED,
+    PYRO_TIMEOUT,
+    PYRO_FRAMING,
+    PYRO_BAD_RESULT,
+    PYRO_SELF_TEST
+} pyro_status;
+
+#endif

@@ -1,0 +1,144 @@
+"""One core's firmware folder: the C sources, and the headers and tables made from its model."""
+
+from dataclasses import dataclass
+from itertools import product
+from math import ceil, prod
+from pathlib import Path
+from typing import Any, Literal
+
+from pyrospike.boards import system
+from pyrospike.boards.text import render
+from pyrospike.firmware import detection, tables
+from pyrospike.hw.bus import registers
+from pyrospike.hw.bus.axi import BUS_BYTES
+from pyrospike.hw.layout import input_layout, input_words
+from pyrospike.model.arrays import Ints
+from pyrospike.model.audio.spec import MelFrontEnd
+from pyrospike.model.sensors.spec import FULL_SCALE, SensorFrontEnd
+from pyrospike.model.sensors.table import PREVIEW_ROWS, SEPARATORS
+from pyrospike.model.trained import FloatModel
+from pyrospike.quantize import integer
+from pyrospike.quantize.modelfile import network_hash
+from pyrospike.quantize.network import Network
+
+FIRMWARE = "firmware"  # within a core's folder
+_HERE = Path(__file__).parent
+# A wait gives up after this many latencies, in case the clock is slower than planned, and a time
+# that covers a busy memory.
+_TIMEOUT_LATENCIES, _TIMEOUT_MICROSECONDS = 10, 50_000
+
+Source = Literal["audio", "sensors"]
+
+
+@dataclass(frozen=True)
+class Buffer:
+    """The memory that the DMA reads and writes."""
+
+    packet_bytes: int
+    result_offset: int
+    size: int
+
+    @classmethod
+    def of(cls, network: Network) -> "Buffer":
+        line = system.CACHE_LINE_BYTES
+        packet = input_layout(network.input).beats * BUS_BYTES
+        offset = ceil(packet / line) * line
+        return cls(packet, offset, offset + ceil((1 + network.classes) * BUS_BYTES / line) * line)
+
+
+def source_of(trained: FloatModel, network: Network) -> Source | None:
+    """Which C front end feeds the network, if any does."""
+    form, shape = network.input, network.input.shape
+    if form.bits < 8 or form.steps > 1 or shape[2] > 1:
+        return None
+    match frontend := trained.frontend:
+        case MelFrontEnd() if shape == (frontend.frames, frontend.bands, 1):
+            return "audio" if tables.has_c_front_end(frontend) else None
+        case SensorFrontEnd() if prod(shape) == len(frontend.features):
+            return "sensors"
+    return None
+
+
+def firmware_files(
+    trained: FloatModel,
+    network: Network,
+    golden: Ints,
+    *,
+    slot: system.Slot,
+    latency_cycles: int,
+    clock_mhz: float,
+) -> dict[str, str]:
+    """`golden` holds the input codes of the golden vectors."""
+    source = source_of(trained, network)
+    timeout = _TIMEOUT_MICROSECONDS + _TIMEOUT_LATENCIES * ceil(latency_cycles / clock_mhz)
+    values = {
+        "network": network,
+        "classes": trained.classes,
+        "source": source,
+        "slot": slot,
+        "model_hash": network_hash(network),
+        "buffer": Buffer.of(network),
+        "vectors": _vectors(network, golden),
+        "latency_cycles": latency_cycles,
+        "timeout_microseconds": timeout,
+        "cache_line_bytes": system.CACHE_LINE_BYTES,
+        "magic": registers.MAGIC,
+        "registers": registers.REGISTERS.values(),
+        "flags": registers.FLAG_FIELDS,
+        "dma": system.DMA_CHANNELS | system.DMA_REGISTERS | system.DMA_BITS,
+        "dma_length_bits": system.DMA_LENGTH_BITS,
+    }
+    generated = ["model.h", "registers.h", "vectors.c"]
+    folders = {"driver": "lib", "ports": "ports"}
+    programs = [_HERE / "programs/replay.c"]
+    if source:
+        values |= _front_end_values(trained)
+        generated += ["detection.h", "frontend.h", "frontend.c"]
+        folders |= {"detection": "lib", source: "lib"}
+        others = {"audio": "source_sensors.c", "sensors": "source_audio.c"}[source]
+        programs = [path for path in (_HERE / "programs").glob("*.[ch]") if path.name != others]
+
+    files = {f"programs/{path.name}": path.read_text() for path in programs}
+    for folder, place in folders.items():
+        files |= {f"{place}/{p.name}": p.read_text() for p in (_HERE / folder).glob("*.[ch]")}
+    files |= {f"lib/{name}": render(_HERE / f"templates/{name}.j2", **values) for name in generated}
+    files["Makefile"] = (_HERE / "firmware.mk").read_text()
+    return dict(sorted(files.items()))
+
+
+def _vectors(network: Network, codes: Ints) -> list[tuple[int, int, list[int], list[int]]]:
+    """The first is the self-test, so it is a valid alarm where there is one."""
+    results = integer.run(network, codes)
+    columns = results.labels, results.flags, results.scores, input_words(network.input, codes)
+    vectors = zip(*(column.tolist() for column in columns), strict=True)
+    return sorted(vectors, key=lambda vector: (vector[1] != 0, vector[0] != network.alarm))
+
+
+def _front_end_values(trained: FloatModel) -> dict[str, Any]:
+    values = {
+        "frontend": trained.frontend,
+        "rules": detection,
+        "next_states": [detection.next_state(*bits) for bits in product((False, True), repeat=4)],
+    }
+    if not isinstance(trained.frontend, MelFrontEnd):
+        return values | {
+            "full_scale": FULL_SCALE,
+            "header_rows": PREVIEW_ROWS,
+            "separators": list(SEPARATORS.encode()),
+        }
+    mel = tables.mel_tables(trained.frontend)
+    arrays = [
+        ("float", "hann", mel.window),
+        ("float", "twiddles", mel.twiddles),
+        ("float", "untangle", mel.untangle),
+        ("uint32_t", "band_starts", mel.band_starts),
+        ("uint32_t", "band_sizes", mel.band_sizes),
+        ("float", "band_weights", mel.band_weights),
+        ("float", "taps", mel.taps),
+    ]
+    return values | {
+        "mel": mel,
+        "arrays": arrays,
+        "lanes": tables.LANES,
+        "decimation": tables.DECIMATION,
+    }

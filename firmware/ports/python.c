@@ -1,0 +1,54 @@
+/* The port for the PYNQ driver, which supplies each operation through ctypes. */
+#include <stddef.h>
+
+#include "golden.h"
+#include "port.h"
+
+struct {
+    pyro_buffer buffer;
+    uint32_t (*read)(pyro_device device, uint32_t offset);
+    void (*write)(pyro_device device, uint32_t offset, uint32_t value);
+    int (*flush)(void);
+    int (*invalidate)(void);
+    uint32_t (*pause)(void);
+} pyro_python_port;
+
+const char *pyro_port_open(pyro_buffer *buffer)
+{
+    *buffer = pyro_python_port.buffer;
+    return buffer->memory ? NULL : "the driver is closed";
+}
+
+uint32_t pyro_port_read(pyro_device device, uint32_t offset)
+{
+    return pyro_python_port.read(device, offset);
+}
+
+void pyro_port_write(pyro_device device, uint32_t offset, uint32_t value)
+{
+    pyro_python_port.write(device, offset, value);
+}
+
+int pyro_port_flush(void) { return pyro_python_port.flush(); }
+
+int pyro_port_invalidate(void) { return pyro_python_port.invalidate(); }
+
+uint32_t pyro_port_pause(void) { return pyro_python_port.pause(); }
+
+const uint64_t pyro_python_hash = PYRO_MODEL_HASH;
+
+const void *pyro_python_golden_packet(size_t vector) { return pyro_golden[vector].packet; }
+
+#if PYRO_AUDIO
+#include "listener.h"
+
+/* Passes each window of a recording to `handler`. Returns 0 for a wrong rate, hop or length. */
+int pyro_python_windows(const int16_t *pcm, size_t count, uint32_t rate, uint32_t hop_frames,
+                        pyro_window_handler *handler)
+{
+    static pyro_listener listener;
+    if (!pyro_listener_init(&listener, rate, hop_frames, handler, NULL)) return 0;
+    pyro_listener_feed(&listener, pcm, count);
+    return pyro_listener_finish(&listener);
+}
+#endif

@@ -1,0 +1,69 @@
+/* The fire detector. It prints a line for each window: position, input level, verdict, alarm state,
+ * scores, and the cause of any fault.
+ *
+ * It exits 1 if the alarm was ever raised, else 3 after any fault, else 0; and 2 for bad input. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "alarm.h"
+#include "core.h"
+#include "source.h"
+
+static const char *const verdicts[] = PYRO_VERDICT_NAMES;
+static const char *const states[] = PYRO_STATE_NAMES;
+static int exit_status;
+
+static void show(const pyro_window *window, pyro_verdict verdict, pyro_state state,
+                 const pyro_result *result, const char *fault)
+{
+    printf("%.*f\t%.1f\t%s\t%s\t", source_decimals, window->position, (double)window->level,
+           verdicts[verdict], states[state]);
+    for (int at = 0; result && at < PYRO_CLASSES; at++)
+        printf("%s%" PRId32, at ? " " : "", result->scores[at]);
+    printf("\t%s\n", fault ? fault : "");
+    /* A detector that nobody can hear must not go on as if all were well. */
+    if (fflush(stdout)) {
+        perror("the detector's output");
+        exit(EXIT_FAULT);
+    }
+}
+
+static void judge(const pyro_window *window, void *alarm)
+{
+    pyro_result result;
+    const char *fault = window->fault;
+    int answered = 0;
+    if (!fault) {
+        const pyro_status status = pyro_core_classify(window->packet, &result);
+        fault = pyro_core_fault(status, &result);
+        answered = status == PYRO_OK;
+    }
+    pyro_verdict verdict = PYRO_VERDICT_FAULT;
+    if (!fault) verdict = result.label == PYRO_ALARM_CLASS ? PYRO_VERDICT_FIRE : PYRO_VERDICT_NO_FIRE;
+    const pyro_state state = pyro_alarm_update(alarm, verdict);
+    if (state == PYRO_STATE_ALARM) exit_status = EXIT_ALARM;
+    if (fault && !exit_status) exit_status = EXIT_FAULT;
+    show(window, verdict, state, answered ? &result : NULL, fault);
+}
+
+int main(int argc, char **argv)
+{
+    static const char *const classes[] = PYRO_CLASS_NAMES;
+    const options given = parse_options(argc, argv);
+    pyro_alarm alarm;
+    if (!pyro_alarm_init(&alarm, (unsigned)given.votes, (unsigned)given.windows))
+        refuse("--votes is %g, so --windows must be at least that.", given.votes);
+
+    printf("%s\tverdict\tstate\tscores of", source_headings);
+    for (int at = 0; at < PYRO_CLASSES; at++) printf("%s %s", at ? "," : "", classes[at]);
+    puts("\tfault");
+    const pyro_status status = pyro_core_start((int32_t)given.margin);
+    if (status != PYRO_OK) {
+        const pyro_window nothing = {.level = NAN};
+        show(&nothing, PYRO_VERDICT_FAULT, PYRO_STATE_FAULT, NULL, pyro_core_fault(status, NULL));
+        return EXIT_FAULT;
+    }
+    source_run(&given, judge, &alarm);
+    return exit_status;
+}

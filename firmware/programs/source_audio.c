@@ -1,0 +1,98 @@
+/* 16-bit little-endian mono samples, raw or as WAV. */
+#include <string.h>
+
+#include "detection.h"
+#include "input.h"
+#include "listener.h"
+#include "source.h"
+
+#define CURE "Record with `arecord -D plughw:CARD -f S16_LE -c 1 -r %d`, or convert it to that."
+#define WAV_PCM 1
+#define WAV_EXTENSIBLE 0xFFFE
+#define ENDLESS UINT64_MAX
+
+const char source_headings[] = "seconds\tdBFS";
+const int source_decimals = 2;
+
+static pyro_listener listener;
+
+static void on_fault(const char *cause) { pyro_listener_gap(&listener, cause); }
+
+static uint32_t little_endian(const uint8_t *bytes, int count)
+{
+    uint32_t value = 0;
+    while (count--) value = value << 8 | bytes[count];
+    return value;
+}
+
+static void read_header_bytes(uint8_t *bytes, size_t size)
+{
+    if (input_read(bytes, size) < size)
+        refuse("%s: the WAV header is cut off. Copy the file again.", input_name());
+}
+
+/* Reads from after "RIFF....WAVE" up to the samples, and returns their size in bytes. */
+static uint64_t read_wav_header(uint32_t *rate)
+{
+    uint8_t chunk[8], format[26] = {0}, skipped;
+    for (;;) {
+        read_header_bytes(chunk, sizeof chunk);
+        if (!memcmp(chunk, "data", 4)) break;
+        const uint64_t size = little_endian(chunk + 4, 4);
+        const int wanted = !memcmp(chunk, "fmt ", 4);
+        for (uint64_t at = 0; at < size + size % 2; at++)
+            read_header_bytes(wanted && at < sizeof format ? &format[at] : &skipped, 1);
+    }
+    const uint32_t tag = little_endian(format, 2), size = little_endian(chunk + 4, 4);
+    if ((tag == WAV_EXTENSIBLE ? little_endian(format + 24, 2) : tag) != WAV_PCM ||
+        little_endian(format + 2, 2) != 1 || little_endian(format + 14, 2) != 16)
+        refuse("%s: is not 16-bit mono PCM. " CURE, input_name(), PYRO_RATE);
+    *rate = little_endian(format + 4, 4);
+    return size && size < PYRO_UNKNOWN_WAV_BYTES ? size : ENDLESS;
+}
+
+static void refuse_foreign(const uint8_t *start)
+{
+    static const char *const marks[] = PYRO_FOREIGN_AUDIO;
+    for (size_t at = 0; at < sizeof marks / sizeof *marks; at++)
+        if (!memcmp(start, marks[at], strlen(marks[at])))
+            refuse("%s: is neither raw samples nor plain WAV. " CURE, input_name(), PYRO_RATE);
+}
+
+static void feed(const uint8_t *bytes, size_t size)
+{
+    int16_t pcm[PYRO_BLOCK_SAMPLES];
+    for (size_t at = 0; at < size / 2; at++)
+        pcm[at] = (int16_t)((int32_t)(little_endian(bytes + 2 * at, 2) ^ 0x8000) - 0x8000);
+    pyro_listener_feed(&listener, pcm, size / 2);
+}
+
+void source_run(const options *given, pyro_window_handler *handler, void *context)
+{
+    const uint32_t hop_frames = (uint32_t)fmax(1, given->hop * PYRO_RATE / PYRO_HOP_SAMPLES + 0.5);
+    uint8_t bytes[2 * PYRO_BLOCK_SAMPLES] = {0};
+    uint32_t rate = (uint32_t)given->rate;
+    uint64_t left = ENDLESS;
+
+    /* Already the wait for the header may end in a fault, which needs a listener. */
+    pyro_listener_init(&listener, PYRO_RATE, hop_frames, handler, context);
+    input_open(given, on_fault);
+    size_t size = input_read(bytes, 12);
+    refuse_foreign(bytes);
+    if (!memcmp(bytes, "RIFF", 4)) left = read_wav_header(&rate), size = 0;
+    if (!pyro_listener_init(&listener, rate, hop_frames, handler, context))
+        refuse("%s: its rate is %lu Hz, not %d or %d. " CURE, input_name(), (unsigned long)rate,
+               PYRO_RATE, PYRO_DECIMATION * PYRO_RATE, PYRO_RATE);
+    do {
+        feed(bytes, size);
+        size = input_read(bytes, left < sizeof bytes ? (size_t)left : sizeof bytes);
+        if (left != ENDLESS) left -= size;
+    } while (size);
+
+    const int long_enough = pyro_listener_finish(&listener);
+    if (left && left != ENDLESS) on_fault(PYRO_FAULT_CUT_OFF);
+    input_close();
+    if (!long_enough)
+        refuse("%s: too short. Give at least %g s of sound.", input_name(),
+               (PYRO_ROWS - 1.0) * PYRO_HOP_SAMPLES / PYRO_RATE);
+}

@@ -1,0 +1,181 @@
+/* Rows of readings as CSV, under a row that names the columns. A row is a line. */
+#include <ctype.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "detection.h"
+#include "input.h"
+#include "scaling.h"
+#include "source.h"
+
+#define MAX_CELLS 512
+#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
+
+const char source_headings[] = "row\tpeak";
+const int source_decimals = 0;
+
+static struct {
+    pyro_window_handler *handler;
+    void *context;
+    double number;
+    char line[PYRO_MAX_LINE_BYTES + 1], text[PYRO_MAX_LINE_BYTES + 1], *cells[MAX_CELLS];
+    int damaged; /* too long, or not text */
+    size_t count, filled; /* of cells: all, and up to the last that holds anything */
+    char separator;
+    size_t width, columns[PYRO_FEATURES];
+} rows;
+
+static void on_fault(const char *cause)
+{
+    const pyro_window window = {.position = rows.number, .level = NAN, .fault = cause};
+    rows.handler(&window, rows.context);
+}
+
+/* Takes LF, CR LF and CR, and never waits for a byte after a line's end. */
+static int read_line(void)
+{
+    static int after_return;
+    size_t size = 0;
+    char byte;
+    int more;
+    rows.damaged = 0;
+    while ((more = (int)input_read(&byte, 1))) {
+        const int second_half = after_return && byte == '\n';
+        after_return = byte == '\r';
+        if (second_half) continue;
+        if (byte == '\r' || byte == '\n') break;
+        if (byte && size < PYRO_MAX_LINE_BYTES)
+            rows.line[size++] = byte;
+        else
+            rows.damaged = 1;
+    }
+    rows.line[size] = 0;
+    const int found = more || size || rows.damaged;
+    rows.number += found;
+    return found;
+}
+
+/* Copies each cell without its quotes and the spaces around it. */
+static void split(char separator)
+{
+    const char *from = rows.line + (strncmp(rows.line, BYTE_ORDER_MARK, 3) ? 0 : 3);
+    char *to = rows.text;
+    rows.count = rows.filled = 0;
+    do {
+        char *const cell = rows.cells[rows.count++] = to;
+        for (int quoted = 0; *from && (quoted || *from != separator); from++) {
+            if (*from == '"' && !(quoted && from[1] == '"' && from++))
+                quoted = !quoted;
+            else if (to > cell || !isspace((unsigned char)*from))
+                *to++ = *from;
+        }
+        while (to > cell && isspace((unsigned char)to[-1])) to--;
+        *to++ = 0;
+        if (*cell) rows.filled = rows.count;
+    } while (*from++ && rows.count < MAX_CELLS);
+    rows.damaged |= from[-1] != 0;
+}
+
+/* Whatever their case, spaces, hyphens and underscores. */
+static int same_name(const char *a, const char *b)
+{
+    for (;; a++, b++) {
+        a += strspn(a, " \t_-"), b += strspn(b, " \t_-");
+        if (tolower((unsigned char)*a) != tolower((unsigned char)*b)) return 0;
+        if (!*a) return 1;
+    }
+}
+
+/* Counts the features that the cells name exactly once, and notes one that they do not. */
+static size_t find_columns(size_t *columns, const char **missing)
+{
+    size_t found = 0;
+    for (size_t feature = 0; feature < PYRO_FEATURES; feature++) {
+        size_t matches = 0;
+        for (size_t cell = 0; cell < rows.count; cell++)
+            if (same_name(rows.cells[cell], pyro_features[feature].name))
+                matches++, columns[feature] = cell;
+        if (matches == 1)
+            found++;
+        else
+            *missing = pyro_features[feature].name;
+    }
+    return found;
+}
+
+static void read_header(void)
+{
+    static const char separators[] = PYRO_SEPARATORS;
+    const char *missing = pyro_features[0].name, *nearest = missing;
+    size_t most = 0;
+    while (rows.number < PYRO_HEADER_ROWS && read_line())
+        for (size_t at = 0; at < sizeof separators; at++) {
+            split(rows.separator = separators[at]);
+            rows.width = rows.filled;
+            const size_t found = find_columns(rows.columns, &missing);
+            if (found == PYRO_FEATURES) return;
+            if (found > most) most = found, nearest = missing;
+        }
+    input_close();
+    refuse("%s: no header names the column '%s' exactly once. Start with a row of column names, "
+           "in UTF-8.", input_name(), nearest);
+}
+
+static int is_header(void)
+{
+    size_t columns[PYRO_FEATURES];
+    const char *missing;
+    return find_columns(columns, &missing) == PYRO_FEATURES &&
+           !memcmp(columns, rows.columns, sizeof columns);
+}
+
+/* Returns NULL, or why the row cannot be judged. */
+static const char *read_readings(double *readings)
+{
+    static char message[200];
+    if (rows.damaged || rows.count < rows.width || rows.filled > rows.width)
+        return PYRO_FAULT_BAD_ROW;
+    for (size_t feature = 0; feature < PYRO_FEATURES; feature++) {
+        const char *const cell = rows.cells[rows.columns[feature]];
+        char *end;
+        readings[feature] = strtod(cell, &end);
+        if (end > cell && !*end && isfinite(readings[feature]) && !strpbrk(cell, "xX")) continue;
+        snprintf(message, sizeof message, "%.100s " PYRO_FAULT_NOT_A_NUMBER,
+                 pyro_features[feature].name);
+        return message;
+    }
+    return NULL;
+}
+
+void source_run(const options *given, pyro_window_handler *handler, void *context)
+{
+    double readings[PYRO_FEATURES], previous[PYRO_FEATURES] = {0}, repeats = 0;
+    pyro_packet packet;
+    int any = 0;
+    rows.handler = handler, rows.context = context;
+    input_open(given, on_fault);
+    read_header();
+    while (read_line()) {
+        split(rows.separator);
+        if (!rows.damaged && (!rows.filled || *rows.cells[0] == '#')) continue;
+        const char *const fault = read_readings(readings);
+        if (fault && is_header()) continue; /* logs that were joined repeat it */
+        any = 1;
+        if (fault) {
+            on_fault(fault);
+            continue;
+        }
+        repeats = memcmp(readings, previous, sizeof readings) ? 1 : repeats + 1;
+        memcpy(previous, readings, sizeof readings);
+        const pyro_window window = {
+            .position = rows.number,
+            .level = pyro_scale_readings(readings, &packet),
+            .fault = given->frozen && repeats >= given->frozen ? PYRO_FAULT_FROZEN : NULL,
+            .packet = &packet,
+        };
+        handler(&window, context);
+    }
+    input_close();
+    if (!any) refuse("%s: has no rows under its header. Give a table of readings.", input_name());
+}

@@ -1,0 +1,106 @@
+"""Windows of a long table or a pipe: the host's counterpart of `programs/source_sensors.c`."""
+
+import csv
+import io
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+
+from pyrospike.firmware.detection import FAULTS, MAX_LINE_BYTES
+from pyrospike.firmware.window import Window, open_bytes, shown_name
+from pyrospike.model.arrays import Floats
+from pyrospike.model.classes import plain
+from pyrospike.model.errors import InputError
+from pyrospike.model.sensors.numbers import DecimalMarkError, parse_columns
+from pyrospike.model.sensors.spec import SensorFrontEnd
+from pyrospike.model.sensors.table import PREVIEW_ROWS, SEPARATORS
+
+_Lines = Iterator[tuple[int, str]]
+
+
+@dataclass(frozen=True)
+class _Header:
+    separator: str
+    cells: list[str]
+    width: int  # up to the last name
+    columns: list[int]  # of the features
+
+
+def row_windows(frontend: SensorFrontEnd, name: str, frozen: int) -> Iterator[Window]:
+    """One window for each row. A row that cannot be read is a fault, and the stream goes on."""
+    with open_bytes(name) as file:
+        # Noise on a serial line must spoil one row, not end the stream.
+        text = io.TextIOWrapper(file, "utf-8-sig", errors="replace")
+        try:
+            yield from _windows(frontend, shown_name(name), enumerate(_lines(text), 1), frozen)
+        finally:
+            text.detach()
+
+
+def _windows(frontend: SensorFrontEnd, name: str, lines: _Lines, frozen: int) -> Iterator[Window]:
+    header = _find_header(frontend, name, lines)
+    previous, repeats, found = np.zeros(0), 0, False
+    for number, line in lines:
+        cells = _split(line, header.separator)
+        if not any(cells) or cells[0].startswith("#") or cells == header.cells:
+            continue
+        found = True
+        readings = _readings(frontend, header, cells)
+        if isinstance(readings, str):
+            yield Window(number, fault=readings)
+            continue
+        previous, repeats = readings, repeats + 1 if np.array_equal(readings, previous) else 1
+        scaled = frontend.scale(readings)
+        level = float(np.abs(scaled).max())
+        if 0 < frozen <= repeats:
+            yield Window(number, level, fault=FAULTS["FROZEN"])
+        else:
+            yield Window(number, level, scaled)
+    if not found:
+        raise InputError(f"{name}: has no rows under its header. Give a table of readings.")
+
+
+def _lines(text: io.TextIOWrapper) -> Iterator[str]:
+    """A line that is too long becomes one cell that is no reading."""
+    while line := text.readline(MAX_LINE_BYTES + 1):
+        rest = line
+        while len(rest) > MAX_LINE_BYTES and not rest.endswith("\n"):
+            line, rest = "too long", text.readline(MAX_LINE_BYTES + 1)
+        yield line
+
+
+def _split(line: str, separator: str) -> list[str]:
+    (raw,) = csv.reader([line], delimiter=separator, skipinitialspace=True)
+    return [cell.strip() for cell in raw]
+
+
+def _find_header(frontend: SensorFrontEnd, name: str, lines: _Lines) -> _Header:
+    nearest = list(frontend.features)
+    for _, line in islice(lines, PREVIEW_ROWS):
+        for separator in SEPARATORS:
+            names = list(map(plain, cells := _split(line, separator)))
+            missing = [each for each in frontend.features if names.count(plain(each)) != 1]
+            if not missing:
+                columns = [names.index(plain(each)) for each in frontend.features]
+                width = max(at + 1 for at, cell in enumerate(cells) if cell)
+                return _Header(separator, cells, width, columns)
+            nearest = min(nearest, missing, key=len)
+    raise InputError(
+        f"{name}: no header names the column {nearest[0]!r} exactly once. Start with a row of "
+        "column names, in UTF-8."
+    )
+
+
+def _readings(frontend: SensorFrontEnd, header: _Header, cells: list[str]) -> Floats | str:
+    """Readings [1, feature], or why there are none."""
+    if len(cells) < header.width or any(cells[header.width :]):
+        return FAULTS["BAD_ROW"]
+    try:
+        readings = parse_columns([[cells[column]] for column in header.columns])
+    except DecimalMarkError as error:
+        return f"{frontend.features[error.column]} {FAULTS['NOT_A_NUMBER']}"
+    if (bad := np.isnan(readings[0])).any():
+        return f"{frontend.features[bad.argmax()]} {FAULTS['NOT_A_NUMBER']}"
+    return readings

@@ -1,0 +1,123 @@
+"""`pyrospike listen`: on the host, what the detector program does on the board."""
+
+import contextlib
+import logging
+from collections.abc import Iterator
+from dataclasses import asdict
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from pyrospike.commands.models import PathArgument, integer_network, open_model
+from pyrospike.firmware import detection
+from pyrospike.firmware.detection import Alarm, Verdict
+from pyrospike.firmware.rows import row_windows
+from pyrospike.firmware.sound import sound_windows
+from pyrospike.firmware.window import STANDARD_INPUT, Window
+from pyrospike.kinds import Summary
+from pyrospike.model.audio.spec import MelFrontEnd
+from pyrospike.model.errors import InputError
+from pyrospike.model.sensors.spec import SensorFrontEnd
+from pyrospike.quantize import integer
+from pyrospike.quantize.decision import Flag
+from pyrospike.quantize.network import Network
+from pyrospike.report.timeline import PLOT_FORMATS, Judged, Timeline
+
+log = logging.getLogger(__name__)
+
+
+def listen(
+    model: PathArgument,
+    file: PathArgument,
+    *,
+    output: PathArgument = "out/timeline.png",
+    hop: float = detection.HOP_SECONDS,
+    votes: int = detection.VOTES,
+    windows: int = detection.WINDOWS,
+    margin: int = 0,
+    rate: int | None = None,
+    frozen: int = detection.FROZEN_ROWS,
+) -> Summary:
+    """Follow a recording or a table of any length, in constant memory, and plot it to `output`.
+
+    The file `-` is standard input; there each change of state is logged as it happens, and Ctrl-C
+    ends the stream. `votes` of the last `windows` raise or clear the alarm. `hop` is in seconds,
+    and `rate` is that of raw samples. `frozen` equal rows count as a fault.
+    """
+    _check_options(Path(output), hop, votes, windows, margin, frozen)
+    opened = open_model(model)
+    network, name = integer_network(opened, model), str(file)
+    match frontend := opened.trained.frontend:
+        case MelFrontEnd():
+            stream = sound_windows(frontend, name, hop, frontend.rate if rate is None else rate)
+            timeline = Timeline("seconds", "level, dBFS")
+        case SensorFrontEnd():
+            stream = row_windows(frontend, name, frozen)
+            timeline = Timeline("row", "largest scaled reading")
+        case _:
+            raise InputError(f"{model}: has no front end for a stream. Use `pyrospike predict`.")
+
+    live = name == STANDARD_INPUT
+    batch = 1 if live else integer.batch_size(network)
+    with contextlib.suppress(*[KeyboardInterrupt] * live):
+        for judged in judge(network, stream, Alarm(votes, windows), margin, batch):
+            if timeline.add(judged) and live:
+                log.info("%s %g: %s %s", timeline.unit, judged.position, judged.state, judged.fault)
+    if not timeline.spans:
+        raise InputError("standard input: stopped before the first window. Let it run for longer.")
+    timeline.plot(Path(output))
+    return {
+        "unit": timeline.unit,
+        "spans": [
+            {key.rstrip("_"): value for key, value in asdict(span).items()}
+            for span in timeline.spans
+        ],
+        "spans_not_listed": timeline.spans_not_listed or None,
+        "windows": timeline.verdicts.total(),
+        "fire_windows": timeline.verdicts[Verdict.FIRE],
+        "fault_windows": timeline.verdicts[Verdict.FAULT],
+        "alarms": timeline.alarms,
+        "state": timeline.spans[-1].state,
+        "plot": str(output),
+    }
+
+
+def judge(
+    network: Network, stream: Iterator[Window], alarm: Alarm, margin: int = 0, batch: int = 1
+) -> Iterator[Judged]:
+    """A window with a fault never reaches the network."""
+    form = network.input
+    while windows := list(islice(stream, batch)):
+        features = [window.features for window in windows if window.features is not None]
+        answers: Iterator[tuple[int, int, list[int]]] = iter(())
+        if features:
+            codes = form.encode(np.array(features)).reshape(-1, *form.shape)
+            results = integer.run(network, codes, margin)
+            columns = results.labels.tolist(), results.flags.tolist(), results.scores.tolist()
+            answers = zip(*columns, strict=True)
+        for window in windows:
+            label, flags, scores = (0, 0, []) if window.features is None else next(answers)
+            fault = window.fault or Flag(flags).describe()
+            verdict = Verdict.FIRE if label == network.alarm else Verdict.NO_FIRE
+            verdict = Verdict.FAULT if fault else verdict
+            yield Judged(
+                window.position, window.level, verdict, alarm.update(verdict), scores, fault
+            )
+
+
+def _check_options(
+    output: Path, hop: float, votes: int, windows: int, margin: int, frozen: int
+) -> None:
+    most, longest = detection.MAX_WINDOWS, detection.MAX_HOP_SECONDS
+    if not 1 <= votes <= windows <= most:
+        raise InputError(
+            f"{votes} votes of {windows} windows cannot work. Give --votes from 1 to --windows, "
+            f"and --windows up to {most}."
+        )
+    if not 0 < hop <= longest:
+        raise InputError(f"--hop must be above 0 and at most {longest} seconds, not {hop}.")
+    if frozen < 0 or not -(1 << 31) <= margin < 1 << 31:
+        raise InputError("--frozen must not be negative, and --margin must fit 32 bits.")
+    if output.suffix.lower().lstrip(".") not in PLOT_FORMATS:
+        raise InputError(f"{output}: cannot hold a plot. End it in .{', .'.join(PLOT_FORMATS)}.")

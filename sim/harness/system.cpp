@@ -1,0 +1,141 @@
+// The firmware's port for simulation: the Verilated core behind a model of AXI DMA and of a cache.
+//
+// PYROSPIKE_FAULTS lists what happens to each packet in turn, self-tests included. A `wrong_hash`
+// in the list spoils the next reading of the hash instead.
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <sstream>
+#include <string>
+
+#include "Vtop.h"
+#include "axi_dma.h"
+
+extern "C" {
+#include "model.h"
+#include "port.h"
+}
+
+namespace {
+
+constexpr unsigned BUS_PATIENCE = 100, PAUSE_CYCLES = 200, CYCLES_PER_MICROSECOND = 100;
+
+VerilatedContext context;
+Vtop top(&context, "");
+AxiDma dma;
+std::vector<uint8_t> cache(PYRO_BUFFER_BYTES), clean(PYRO_BUFFER_BYTES);
+std::deque<std::string> faults;
+std::string fault; // of the packet under way
+uint64_t quiet_cycles;
+uint32_t noise = 1;
+
+// Runs one cycle, and returns what `watched` was at its rising edge.
+bool cycle(const CData &watched = top.aclk) {
+    noise = noise * 1664525 + 1013904223;
+    const bool held = top.s_axis_tvalid && !top.s_axis_tready;
+    const bool halfway = dma.bytes_sent() >= PYRO_PACKET_BYTES / 8 * 4;
+    if (fault == "dma_error" && dma.sending() && halfway) dma.fail_to_read();
+    top.s_axis_tvalid = dma.sending() && (held || noise >> 29);
+    if (top.s_axis_tvalid) {
+        const Beat beat = dma.offered();
+        top.s_axis_tdata = beat.data;
+        top.s_axis_tlast = beat.last && fault != "lost_input_tlast";
+        top.s_axis_tkeep = fault == "lost_byte" && halfway ? 0x7 : 0xF;
+    }
+    top.m_axis_tready = dma.ready() && fault != "no_answer" && noise >> 26 & 3;
+    top.aclk = 0, top.eval();
+
+    const bool seen = watched;
+    const bool sent = top.s_axis_tvalid && top.s_axis_tready;
+    const bool received = top.m_axis_tvalid && top.m_axis_tready;
+    if (sent) dma.taken();
+    if (received) {
+        const bool last = top.m_axis_tlast;
+        const bool flipped = fault == (last ? "wrong_score" : "damaged_answer");
+        dma.swallowed.push_back({top.m_axis_tdata ^ flipped, last && fault != "lost_result_tlast"});
+    }
+    quiet_cycles = sent || received ? 0 : quiet_cycles + 1;
+    top.aclk = 1, top.eval();
+    dma.tick();
+    return seen;
+}
+
+// A real bus would hang the processor.
+void handshake(CData &ours, const CData &theirs) {
+    ours = 1;
+    for (unsigned waited = 0; !cycle(theirs); ++waited)
+        if (waited > BUS_PATIENCE) std::fputs("the core's registers do not answer\n", stderr), std::exit(4);
+    ours = 0;
+}
+
+std::string next_fault() {
+    if (faults.empty()) return "";
+    const std::string first = faults.front();
+    faults.pop_front();
+    return first;
+}
+
+} // namespace
+
+const char *pyro_port_open(pyro_buffer *buffer) {
+    const char *listed = std::getenv("PYROSPIKE_FAULTS");
+    std::istringstream words(listed ? listed : "");
+    for (std::string word; words >> word;) faults.push_back(word);
+    dma.memory.assign(PYRO_BUFFER_BYTES, 0);
+    for (int at = 0; at < 4; ++at) top.aresetn = at >= 2, cycle();
+
+    // An earlier program was killed: a sample is half in the core, and a result half in the DMA.
+    top.s_axis_tvalid = 1, top.aclk = 0, top.eval(), top.aclk = 1, top.eval();
+    dma.swallowed.assign(2, {0xDEAD, false});
+    *buffer = {cache.data(), AxiDma::BASE};
+    return nullptr;
+}
+
+uint32_t pyro_port_read(pyro_device device, uint32_t offset) {
+    if (device == PYRO_DMA) return cycle(), dma.read(offset);
+    top.s_axi_araddr = offset;
+    handshake(top.s_axi_arvalid, top.s_axi_arready);
+    handshake(top.s_axi_rready, top.s_axi_rvalid);
+    if (offset == PYRO_REG_HASH_LOW && !faults.empty() && faults.front() == "wrong_hash")
+        return next_fault(), top.s_axi_rdata ^ 1;
+    return top.s_axi_rdata;
+}
+
+void pyro_port_write(pyro_device device, uint32_t offset, uint32_t value) {
+    quiet_cycles = 0;
+    if (device == PYRO_DMA) {
+        if (offset == PYRO_DMA_SEND + PYRO_DMA_LENGTH) fault = next_fault();
+        dma.write(offset, value), cycle();
+        return;
+    }
+    // The reset cures the core, and the stalled result that it lets go lands in the DMA.
+    if (offset == PYRO_REG_CONTROL) fault = "";
+    top.s_axi_awaddr = offset, top.s_axi_wdata = value, top.s_axi_wstrb = 0xF, top.s_axi_wvalid = 1;
+    handshake(top.s_axi_awvalid, top.s_axi_awready);
+    top.s_axi_wvalid = 0;
+    handshake(top.s_axi_bready, top.s_axi_bvalid);
+}
+
+// Writes back the lines that the processor changed.
+int pyro_port_flush(void) {
+    for (size_t at = 0; at < cache.size(); at += PYRO_CACHE_LINE_BYTES)
+        if (std::memcmp(&cache[at], &clean[at], PYRO_CACHE_LINE_BYTES))
+            std::memcpy(&dma.memory[at], &cache[at], PYRO_CACHE_LINE_BYTES);
+    clean = cache;
+    return 1;
+}
+
+// A changed line that was not flushed in time is evicted first, over what the DMA wrote.
+int pyro_port_invalidate(void) {
+    pyro_port_flush();
+    std::copy(dma.memory.begin(), dma.memory.end(), cache.begin());
+    clean = cache;
+    return 1;
+}
+
+// Once the streams have been still for longer than any sample takes, time leaps to the timeout.
+uint32_t pyro_port_pause(void) {
+    for (unsigned at = 0; at < PAUSE_CYCLES; ++at) cycle();
+    const bool hung = quiet_cycles > uint64_t{2} * PYRO_LATENCY_CYCLES + 1000;
+    return hung ? PYRO_TIMEOUT_MICROSECONDS : PAUSE_CYCLES / CYCLES_PER_MICROSECOND;
+}

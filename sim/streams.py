@@ -1,0 +1,112 @@
+"""Samples as the firmware takes them: 16-bit sound, or rows of readings."""
+
+import csv
+from collections.abc import Iterable
+from dataclasses import dataclass
+from math import ceil
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyrospike.firmware.detection import PCM_FULL_SCALE
+from pyrospike.model.arrays import Floats, Ints
+from pyrospike.model.audio import synthetic
+from pyrospike.model.audio.dataset import find_part
+from pyrospike.model.audio.mel import log_mel
+from pyrospike.model.audio.recording import Recording
+from pyrospike.model.audio.spec import MelFrontEnd
+from pyrospike.model.sensors.spec import SensorFrontEnd
+from pyrospike.model.sensors.table import read_table
+from pyrospike.quantize.inputs import InputFormat
+
+SYNTHETIC_CLIPS, SYNTHETIC_ROWS = 4, 100
+
+
+def to_pcm(sound: Floats) -> NDArray[np.int16]:
+    return np.rint(sound * PCM_FULL_SCALE).clip(-PCM_FULL_SCALE, PCM_FULL_SCALE - 1).astype("<i2")
+
+
+def spread(count: int, limit: int | None) -> list[int]:
+    """At most `limit` evenly spaced indices."""
+    return [round(at) for at in np.linspace(0, count - 1, min(count, limit or count))]
+
+
+@dataclass(frozen=True)
+class Clips:
+    frontend: MelFrontEnd
+    inputs: NDArray[np.int16]  # [clip, sample]
+    source: str
+
+    def features(self) -> Iterable[Floats]:
+        """From the Python front end."""
+        return (log_mel(self.frontend, clip / np.float32(PCM_FULL_SCALE)) for clip in self.inputs)
+
+    def write(self, path: Path, chosen: Iterable[int]) -> list[str]:
+        """Returns the options that make each window one clip, with silence beyond its ends."""
+        frontend = self.frontend
+        period = ceil((frontend.clip_samples + frontend.window // 2) / frontend.hop) * frontend.hop
+        gap = np.zeros(period - frontend.clip_samples, "<i2")
+        with path.open("wb") as file:
+            for number, at in enumerate(chosen):
+                file.write(gap.tobytes() * (number > 0) + self.inputs[at].tobytes())
+        return ["--hop", str(period / frontend.rate)]
+
+
+@dataclass(frozen=True)
+class Rows:
+    frontend: SensorFrontEnd
+    inputs: NDArray[Any]  # [row, feature]
+    source: str
+
+    def features(self) -> Iterable[Floats]:
+        return list(self.frontend.scale(self.inputs))
+
+    def write(self, path: Path, chosen: Iterable[int]) -> list[str]:
+        with path.open("w", newline="", encoding="utf-8") as file:
+            csv.writer(file).writerows([self.frontend.features, *self.inputs[[*chosen]].tolist()])
+        return ["--frozen", "0"]
+
+
+def read_clips(
+    frontend: MelFrontEnd, data: Path | None, split: str | None = None, limit: int | None = None
+) -> Clips:
+    """The first clip of each recording. Synthetic clips stand in where the data holds no sound."""
+    if data is not None:
+        part = find_part(frontend, data, split)
+        sounds = [each for each in part.recordings if each.features is None]
+        starts = (_first_clip(frontend, sounds[at]) for at in spread(len(sounds), limit))
+        if clips := [to_pcm(clip) for clip in starts if clip is not None]:
+            return Clips(frontend, np.array(clips), part.source)
+    rng, makers = np.random.default_rng(2), (synthetic.crackle, synthetic.near_miss)
+    clips = [
+        to_pcm(0.01 * makers[at % 2](rng, frontend.clip_samples, frontend.rate))
+        for at in range(limit or SYNTHETIC_CLIPS)
+    ]
+    return Clips(frontend, np.array(clips), "synthetic clips")
+
+
+def read_rows(frontend: SensorFrontEnd, data: Path | None, limit: int | None = None) -> Rows:
+    if data is None:
+        centres, spreads = np.array([(s.centre, s.spread) for s in frontend.scales]).T
+        size = limit or SYNTHETIC_ROWS, len(centres)
+        readings = np.random.default_rng(2).normal(centres, spreads, size)
+        return Rows(frontend, readings, "synthetic readings")
+    table = read_table(data)
+    readings = table.readings([table.find(name) for name in frontend.features])[0]
+    return Rows(frontend, readings[spread(len(readings), limit)], f"rows of {data}")
+
+
+def _first_clip(frontend: MelFrontEnd, recording: Recording) -> Floats | None:
+    sound = np.zeros(0, np.float32)
+    for block in recording.blocks(frontend.rate):
+        if len(sound := np.concatenate([sound, block])) >= frontend.clip_samples:
+            return sound[: frontend.clip_samples]
+    return None
+
+
+def packet_codes(words: NDArray[np.uint32], form: InputFormat) -> Ints:
+    """Codes [window, row, column, 1] from the C front end's packets."""
+    rows, columns, _ = form.shape
+    return words.view(form.dtype).reshape(len(words), rows, -1)[:, :, :columns, np.newaxis]

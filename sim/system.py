@@ -1,0 +1,123 @@
+"""The firmware of a design, run against its Verilog and a model of AXI DMA."""
+
+import os
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyrospike.firmware.generate import FIRMWARE
+from pyrospike.hw.emit import top_module
+from pyrospike.hw.layout import input_layout
+from pyrospike.hw.manifest import Design
+from pyrospike.model.errors import InputError, ToolError
+from pyrospike.sim.verilator import HARNESS, verilate
+
+# Each fault that the harness can inject, and words of the driver's report that must follow.
+FAULTS = {
+    "no_answer": "no whole answer came in time",
+    "dma_error": "the DMA reported an error",
+    "lost_input_tlast": "no whole answer came in time",
+    "lost_result_tlast": "no whole answer came in time",
+    "lost_byte": "a packet of the wrong length",
+    "damaged_answer": "the answer is damaged",
+    "wrong_hash": "the bitstream holds another model",
+}
+# These strike at the start, which must then be refused.
+START_FAULTS = {"wrong_hash": FAULTS["wrong_hash"], "wrong_score": "the self-test failed"}
+_MAINS = ("detector.c", "features.c", "replay.c")
+_USUAL_STATUSES = (0, 1, 3)
+
+
+@dataclass(frozen=True)
+class Line:
+    """One window, as the detector prints it."""
+
+    position: float
+    level: float
+    verdict: str
+    state: str
+    scores: list[int]
+    fault: str
+
+
+@dataclass(frozen=True)
+class FaultOutcome:
+    fault: str
+    report: str
+    reported: bool
+    recovered: bool | None  # None at the start, where the right thing is to refuse
+
+
+def parse_detector(output: bytes) -> list[Line]:
+    rows = (line.split("\t") for line in output.decode().splitlines()[1:])
+    return [
+        Line(float(position), float(level), verdict, state, list(map(int, scores.split())), fault)
+        for position, level, verdict, state, scores, fault in rows
+    ]
+
+
+def fault_schedule(faults: list[str]) -> str:
+    """After the self-test, each fault strikes one packet, and the next packet is left alone."""
+    return " ".join(["none", *(f"{fault} none none" for fault in faults)])
+
+
+class SystemSimulator:
+    """Compiles the C that is in the design's folder, edited or not."""
+
+    def __init__(self, design: Design) -> None:
+        folder = design.folder / FIRMWARE
+        paths = sorted([*folder.glob("lib/*.[ch]"), *folder.glob("programs/*.[ch]")])
+        if not paths:
+            raise InputError(f"{folder}: holds no firmware. Run `pyrospike build` again.")
+        paths += [HARNESS / "system.cpp", HARNESS / "axi_dma.h"]
+        self._sources = {path.name: path.read_bytes() for path in paths}
+        self._words = input_layout(design.network.input).beats
+        self._model = verilate(design.verilog(), top_module(design.manifest.prefix))
+
+    def program(self, main: str, source: bytes | None = None) -> Path:
+        """One of the firmware's programs, or with `source`, another that uses the same port."""
+        shared = {name: text for name, text in self._sources.items() if name not in _MAINS}
+        own = self._sources[f"{main}.c"] if source is None else source
+        return self._model.program(shared | {f"{main}.c": own}, libraries="-lm")
+
+    def run(self, main: str, *arguments: str | Path, faults: str = "") -> bytes:
+        done = subprocess.run(
+            [self.program(main), *arguments],
+            env={**os.environ, "PYROSPIKE_FAULTS": faults},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+        )
+        if done.returncode not in _USUAL_STATUSES:
+            cause = done.stderr.decode(errors="replace").strip()
+            raise ToolError(f"the firmware's {main} failed with status {done.returncode}: {cause}")
+        return done.stdout
+
+    def packets(self, stream: Path, *options: str) -> NDArray[np.uint32]:
+        """What the C front end makes of a file: [window, word]."""
+        return np.frombuffer(self.run("features", *options, stream), "<u4").reshape(-1, self._words)
+
+    def detect(self, stream: Path, *options: str, faults: str = "") -> list[Line]:
+        return parse_detector(self.run("detector", *options, stream, faults=faults))
+
+    def replay(self, rounds: int = 1, faults: str = "") -> list[list[str]]:
+        """For each vector its number, `equal`, `DIFFERENT` or `fault`, and a remark."""
+        lines = self.run("replay", str(rounds), faults=faults).decode().splitlines()
+        return [line.split("\t") for line in lines if "\t" in line]
+
+    def inject_faults(self) -> list[FaultOutcome]:
+        lines = self.replay(2, fault_schedule(list(FAULTS)))
+        lines += [["", "", "the driver did not start"]] * 2 * len(FAULTS)
+        outcomes = [
+            FaultOutcome(fault, struck[2], words in struck[2], following[1] == "equal")
+            for (fault, words), struck, following in zip(
+                FAULTS.items(), lines[::2], lines[1::2], strict=False
+            )
+        ]
+        for fault, words in START_FAULTS.items():
+            (when, _, report), *_ = self.replay(1, fault)
+            refused = when == "start" and words in report
+            outcomes.append(FaultOutcome(f"{fault}_at_start", report, refused, None))
+        return outcomes

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from pyrospike.commands.learn import train as train
     from pyrospike.commands.listen import listen as listen
     from pyrospike.commands.study import study as study
+    from pyrospike.commands.pack import pack as pack
     from pyrospike.commands.synth import synth as synth
     from pyrospike.commands.verify import verify as verify
     from pyrospike.model.errors import InputError as InputError
@@ -30,6 +31,7 @@ _HOMES = {
     "doctor": "commands.doctor",
     "evaluate": "commands.classify",
     "listen": "commands.listen",
+    "pack": "commands.pack",
     "plan": "commands.build",
     "predict": "commands.classify",
     "quantize_model": "commands.learn",

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from amaranth.hdl import ClockSignal, Instance, Module, ResetSignal, Value
+from amaranth.hdl import ClockSignal, Const, Instance, Module, ResetSignal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In
 
@@ -35,6 +35,7 @@ class Assembly(wiring.Component):
         pins = [
             ("i" if member.flow == In else "o", "__".join(map(str, path)), Value.cast(signal))
             for path, member, signal in signature.flatten(ports)
+            if not isinstance(signal, Const)
         ]
         clocks = (
             ("i", "clk", ClockSignal()),

@@ -1,7 +1,7 @@
 """The whole core: the bus shell around a chain of stages."""
 
 from amaranth.hdl import Module, ResetInserter, ResetSignal, Signal
-from amaranth.lib import wiring
+from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from pyrospike.boards.resources import Resources
@@ -10,6 +10,7 @@ from pyrospike.hw.bus.axi import AXI_LITE, AXI_STREAM
 from pyrospike.hw.bus.control import Control
 from pyrospike.hw.bus.decision import Decision
 from pyrospike.hw.bus.framer import Framer
+from pyrospike.hw.bus.loader import ImageFormat, Loader
 from pyrospike.hw.layout import input_layout
 from pyrospike.hw.stage import Stage
 from pyrospike.quantize.modelfile import network_hash
@@ -25,11 +26,13 @@ class Core(Assembly):
 
     Both streams may pause at any time, and packets may follow each other without a gap. A reset
     of one cycle, or the soft reset, drops every sample under way. No output depends on an input
-    in the same cycle.
+    in the same cycle. With an `image` format, the stages' parameters can be replaced.
     """
 
-    def __init__(self, network: Network, stages: list[Stage]) -> None:
-        self._network, self.stages = network, stages
+    def __init__(
+        self, network: Network, stages: list[Stage], image: ImageFormat | None = None
+    ) -> None:
+        self._network, self.stages, self._image = network, stages, image
         super().__init__(
             {
                 "s_axis": In(AXI_STREAM),
@@ -42,7 +45,7 @@ class Core(Assembly):
 
     @staticmethod
     def shell_cost(network: Network) -> Resources:
-        return Resources(lut=330 + 8 * network.classes, ff=420)
+        return Resources(lut=325 + 8 * network.classes, ff=420, carry4=45)
 
     @staticmethod
     def latency(network: Network, stages_latency: int) -> int:
@@ -53,7 +56,9 @@ class Core(Assembly):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         layout = input_layout(self._network.input)
-        m.submodules.control = control = Control(network_hash(self._network), layout.beats)
+        m.submodules.control = control = Control(
+            layout.beats, self._image.words if self._image else 0
+        )
         framer = Framer(layout)
         decision = Decision(self.stages[-1].o.p.shape(), self._network.alarm)
 
@@ -64,11 +69,14 @@ class Core(Assembly):
         hold = ResetInserter(control.soft_reset | stage_reset)
         m.submodules.framer, m.submodules.decision = hold(framer), hold(decision)
 
-        beats = framer.o
+        beats, words = framer.o, self._add_loader(m, control)
         for stage in self.stages:
             ports = self.instantiate(m, stage_instance(stage.name), stage.name, stage_reset)
             wiring.connect(m, beats, ports.i)
             beats = ports.o
+            if stage.loadable:
+                wiring.connect(m, words, ports.load_i)
+                words = ports.load_o
         wiring.connect(m, beats, decision.scores)
         wiring.connect(m, framer.receipts, decision.receipts)
         wiring.connect(m, wiring.flipped(self.s_axis), framer.i)
@@ -76,6 +84,7 @@ class Core(Assembly):
         wiring.connect(m, wiring.flipped(self.s_axi), control.bus)
         m.d.comb += [
             framer.now.eq(control.now),
+            framer.loaded.eq(control.loaded),
             decision.margin.eq(control.margin),
             decision.sequence.eq(control.samples),
             control.busy.eq(framer.busy),
@@ -85,3 +94,19 @@ class Core(Assembly):
             self.irq.eq(control.irq),
         ]
         return m
+
+    def _add_loader(self, m: Module, control: Control) -> stream.Interface | None:
+        """Returns the words for the stages' tables."""
+        model_hash = network_hash(self._network)
+        if not self._image:
+            m.d.comb += [control.loaded.eq(1), control.model_hash.eq(model_hash)]
+            return None
+        m.submodules.loader = loader = Loader(self._image, model_hash)
+        wiring.connect(m, control.image, loader.i)
+        m.d.comb += [
+            loader.start.eq(control.load),
+            loader.abort.eq(control.soft_reset),
+            control.loaded.eq(loader.loaded),
+            control.model_hash.eq(loader.model_hash),
+        ]
+        return loader.o

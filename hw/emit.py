@@ -8,7 +8,7 @@ from importlib.resources import files
 
 import jinja2
 from amaranth.back import rtlil, verilog
-from amaranth.hdl import ClockDomain, Fragment, Value
+from amaranth.hdl import ClockDomain, Const, Fragment, Value
 from amaranth.hdl._ir import PortDirection
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In
@@ -62,7 +62,8 @@ def _to_rtlil(name: str, part: wiring.Component) -> str:
     ports = {"clk": (sync.clk, None), "rst": (sync.rst, None)}
     for path, member, signal in part.signature.flatten(part):
         direction = PortDirection.Input if member.flow == In else PortDirection.Output
-        ports["__".join(map(str, path))] = Value.cast(signal), direction
+        if not isinstance(signal, Const):  # the `ready` of a flow
+            ports["__".join(map(str, path))] = Value.cast(signal), direction
     return _ELEMENT_ALIAS.sub("", rtlil.convert(fragment, name=name, ports=ports, emit_src=False))
 
 

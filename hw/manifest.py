@@ -9,6 +9,7 @@ from msgspec import Struct
 from pyrospike.boards.catalog import Board
 from pyrospike.boards.resources import Resources
 from pyrospike.hw.plan.estimate import StageEstimate
+from pyrospike.hw.plan.loadable import Slot
 from pyrospike.hw.stage import Probe
 from pyrospike.model.errors import InputError
 from pyrospike.model.trained import FloatModel
@@ -29,6 +30,7 @@ class Manifest(Struct, frozen=True):
     stages: list[StageEstimate]
     probes: dict[str, list[Probe]]  # by stage, in order
     alternatives: list[tuple[int, Resources]]  # latency and area of the other good plans
+    slots: list[Slot]  # by layer, if the core is loadable
 
 
 @dataclass(frozen=True)

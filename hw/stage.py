@@ -7,6 +7,7 @@ from amaranth.lib import data, stream
 from amaranth.lib.wiring import In, Out
 
 from pyrospike.hw.assembly import Assembly
+from pyrospike.hw.blocks.parameters import LOAD_PORTS
 from pyrospike.hw.layout import Layout
 from pyrospike.quantize.decision import Flag
 
@@ -44,10 +45,13 @@ class Stage(Assembly):
     A stage counts beats to find the end of a sample, so samples may follow without a gap.
     """
 
-    def __init__(self, name: str, i: object, o: object, probes: list[Probe]) -> None:
-        self.name = name
+    def __init__(
+        self, name: str, i: object, o: object, probes: list[Probe], *, loadable: bool = False
+    ) -> None:
+        self.name, self.loadable = name, loadable
         self.probes = {probe.name: probe for probe in probes}
-        super().__init__({"i": In(stream.Signature(i)), "o": Out(stream.Signature(o))})
+        ports = {"i": In(stream.Signature(i)), "o": Out(stream.Signature(o))}
+        super().__init__(ports | (LOAD_PORTS if loadable else {}))
 
     def observe(self, m: Module, name: str, valid: object, payload: object) -> None:
         """Drive a probe: `payload` is its next beat in each cycle where `valid` is high."""

@@ -17,6 +17,7 @@ class Flag(enum.IntFlag):
     OUT_OF_RANGE = 2
     SHORT_PACKET = 4
     LONG_PACKET = 8
+    NO_MODEL = 16
 
     def describe(self) -> str:
         return "; ".join(_MEANINGS[flag] for flag in self)
@@ -27,6 +28,7 @@ _MEANINGS = {
     Flag.OUT_OF_RANGE: "a reading was far outside the training range",
     Flag.SHORT_PACKET: "the packet ended early, or a word lacked bytes",
     Flag.LONG_PACKET: "the packet went on past the sample's end",
+    Flag.NO_MODEL: "no whole model was loaded",
 }
 
 

@@ -42,6 +42,7 @@ def run_regression(
     """
     prefix = job.design.manifest.prefix
     top = f"{core_module(prefix)}_{stage}" if stage else top_module(prefix)
+    benches = ["stage"] if stage else ["core", *["loading"] * bool(job.design.manifest.slots)]
     main = cocotb_tools.config.share_dir / "lib/verilator/verilator.cpp"
     libraries = cocotb_tools.config.libs_dir
     program = verilate(job.design.verilog(), top, *["--trace"] * waves).program(
@@ -53,7 +54,7 @@ def run_regression(
         job.save(scratch / "job.npz")
         with contextlib.suppress(SystemExit):  # how the runner reports a failed test
             get_runner("verilator").test(
-                test_module=f"pyrospike.sim.bench.{'stage' if stage else 'core'}",
+                test_module=[f"pyrospike.sim.bench.{bench}" for bench in benches],
                 hdl_toplevel=top,
                 hdl_toplevel_lang="verilog",
                 build_dir=program.parent,

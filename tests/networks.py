@@ -9,6 +9,7 @@ from pyrospike.hw.manifest import load_design
 from pyrospike.hw.plan import spiking
 from pyrospike.hw.plan.planner import Plan
 from pyrospike.hw.spiking.design import LayerDesign
+from pyrospike.hw.spiking.workload import workloads
 from pyrospike.model.audio.spec import MelFrontEnd
 from pyrospike.model.csnn.spec import CsnnSpec
 from pyrospike.model.files import write_folder
@@ -105,14 +106,16 @@ def random_network(rng):
     return lively_network(rng, form, steps, shapes, pick(*["random"] * 6, "extreme", "zero"))
 
 
-def random_plan(network, rng):
+def random_plan(network, rng, *, loadable=False):
     """Each layer's kind of implementation is drawn first, so that rare kinds are not drowned."""
     storage = Storage(int(rng.choice([1, 150])))
     designs = []
-    for work in spiking.workloads(network):
+    for work in workloads(network, loadable=loadable):
         kinds, source = {}, designs[-1].result if designs else work.source
         for choice in spiking.choices(work, int(rng.choice([4, 200]))):
-            kinds.setdefault((type(choice.sums), bool(choice.train_lanes)), []).append(choice)
+            kinds.setdefault(
+                (type(choice.sums), choice.sums.lanes > 1, choice.train_lanes > 0), []
+            ).append(choice)
         menu = list(kinds.values())[rng.integers(len(kinds))]
         designs.append(LayerDesign(work, menu[rng.integers(len(menu))], source, storage))
     return Plan(network, spiking.SpikingPipeline(network, tuple(designs)))

@@ -47,6 +47,11 @@ def _add_target(parser: ArgumentParser) -> None:
         "--latency", type=int, metavar="CYCLES", help="the smallest design within this latency"
     )
     parser.add_argument(
+        "--loadable",
+        action="store_true",
+        help="keep the weights in RAM, to be replaced at run time",
+    )
+    parser.add_argument(
         "--with",
         dest="beside",
         action="append",
@@ -86,6 +91,13 @@ def make_parser(words: list[str]) -> ArgumentParser:
     quantize.add_argument("model", metavar="MODEL", help=MODEL)
     quantize.add_argument("--data", required=True, help=DATA)
     _add_output(quantize, "MODEL")
+    quantize.add_argument(
+        "--board", help="search for the cheapest widths and pruning on this board"
+    )
+    quantize.add_argument("--goal", choices=("fast", "small"), help="of the search (default: fast)")
+    quantize.add_argument(
+        "--max-loss", type=float, metavar="POINTS", help="of accuracy, in the search (default: 1)"
+    )
     if {"train", "quantize"} & set(words):
         from pyrospike.kinds.options import QUANTIZE_OPTIONS, TRAIN_OPTIONS
 
@@ -114,6 +126,11 @@ def make_parser(words: list[str]) -> ArgumentParser:
     build = _add_command(commands, "build", "write the Verilog, firmware and scripts for a board")
     _add_target(build)
     _add_output(build, "DIR")
+
+    pack = _add_command(commands, "pack", "write a model's image for a loadable design")
+    pack.add_argument("model", metavar="MODEL", help=MODEL)
+    pack.add_argument("folder", metavar="DIR", help=DESIGN)
+    _add_output(pack, "FILE")
 
     verify = _add_command(commands, "verify", "co-simulate a design and write its report")
     verify.add_argument("folder", metavar="DIR", help=DESIGN)

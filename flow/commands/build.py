@@ -33,6 +33,7 @@ def design_files(
         stages=chosen.estimates,
         probes={stage.name: list(stage.probes.values()) for stage in core.stages},
         alternatives=[(each.latency, each.resources) for each in frontier(others)],
+        slots=chosen.slots,
     )
     return {
         **{f"{RTL}/{name}": text for name, text in emit(core, prefix).items()},
@@ -48,19 +49,21 @@ def plan_for(
     goal: Goal,
     latency: int | None,
     budget: Resources | None = None,
+    loadable: bool = False,
 ) -> tuple[Plan, list[Plan]]:
     budget = budget or board.budget
     if goal not in ("fast", "small"):
         raise InputError(f"the goal must be fast or small, not {goal!r}.")
-    plans = candidates(integer_network(model, name), budget)
+    network = integer_network(model, name)
     try:
+        plans = candidates(network, budget, loadable=loadable)
         return choose(plans, budget, goal, latency), plans
     except InputError as error:
         raise InputError(f"{name} on {board.title}: {error}") from None
 
 
 def _plan_cores(
-    names: Sequence[PathArgument], board: Board, goal: Goal, latency: int | None
+    names: Sequence[PathArgument], board: Board, goal: Goal, latency: int | None, loadable: bool
 ) -> list[tuple[Model, Plan, list[Plan]]]:
     """The later models are made small, each with a DMA, and the first gets what is left."""
     if len(names) > MAX_CORES:
@@ -70,7 +73,9 @@ def _plan_cores(
     for index, name in reversed(list(enumerate(names))):
         model = open_model(name)
         wanted: tuple[Goal, int | None] = ("small", None) if index else (goal, latency)
-        cores.insert(0, (model, *plan_for(model, name, board, *wanted, budget)))
+        cores.insert(
+            0, (model, *plan_for(model, name, board, *wanted, budget, loadable and not index))
+        )
         budget += cores[0][1].resources * -1
     return cores
 
@@ -112,10 +117,11 @@ def plan(
     goal: Goal = "fast",
     latency: int | None = None,
     beside: Sequence[PathArgument] = (),
+    loadable: bool = False,
 ) -> Summary:
     """What `build` would choose, without writing anything."""
     target = load_board(str(board))
-    cores = _plan_cores([model, *beside], target, goal, latency)
+    cores = _plan_cores([model, *beside], target, goal, latency, loadable)
     return _summary([chosen for _, chosen, _ in cores], target)
 
 
@@ -127,13 +133,15 @@ def build(
     goal: Goal = "fast",
     latency: int | None = None,
     beside: Sequence[PathArgument] = (),
+    loadable: bool = False,
 ) -> Summary:
     """Plan a quantized model for a board, and write its Verilog, firmware and scripts to `output`.
 
-    Each model in `beside` gets a core of its own in the same design, in a subfolder.
+    Each model in `beside` gets a core of its own in the same design, in a subfolder. With
+    `loadable`, a driver can replace `model` with another of its shape; see `pack`.
     """
     target = load_board(str(board))
-    cores = _plan_cores([model, *beside], target, goal, latency)
+    cores = _plan_cores([model, *beside], target, goal, latency, loadable)
     files: dict[str, bytes | str] = {}
     for index, core in enumerate(cores):
         slot = Slot(target.family, index)

@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
@@ -11,6 +11,10 @@ from pyrospike.kinds import Summary, kind_named, kind_of, name_of
 from pyrospike.kinds.options import QUANTIZE_OPTIONS, TRAIN_OPTIONS
 from pyrospike.model.errors import InputError
 from pyrospike.quantize.modelfile import Model, load_model, save_model
+from pyrospike.quantize.network import Network
+
+# A search quantizes many times, so unless told otherwise it calibrates and does not fine-tune.
+SEARCH_OPTIONS = {"epochs": 0, "clips": 512}
 
 
 def _options(table: dict[str, type], network: str, given: dict[str, Any]) -> Any:
@@ -48,11 +52,41 @@ def train(network: str, data: PathArgument, output: PathArgument, **options: Any
 
 
 def quantize_model(
-    model: PathArgument, output: PathArgument, *, data: PathArgument, **options: Any
+    model: PathArgument,
+    output: PathArgument,
+    *,
+    data: PathArgument,
+    board: PathArgument | None = None,
+    goal: Literal["fast", "small"] = "fast",
+    max_loss: float = 1.0,
+    **options: Any,
 ) -> Summary:
-    """Add integers to a trained model, calibrated and tuned on `data`."""
+    """Add integers to a trained model, calibrated and tuned on `data`.
+
+    With a `board`, search for the widths and pruning that best meet `goal` there, and lose at
+    most `max_loss` points of accuracy on the validation samples.
+    """
     trained, path = open_model(model).trained, model_destination(output)
-    chosen = _options(QUANTIZE_OPTIONS, name_of(trained), options)
-    network, summary = kind_of(trained).quantize(trained, Path(data), chosen)
+    fields = QUANTIZE_OPTIONS[name_of(trained)].__annotations__
+
+    def quantize(**more: Any) -> tuple[Network, Summary]:
+        chosen = _options(QUANTIZE_OPTIONS, name_of(trained), more | options)
+        return kind_of(trained).quantize(trained, Path(data), chosen)
+
+    if board is None:
+        network, summary = quantize()
+    elif {"bits", "prune"} <= fields.keys() - options.keys():
+        from pyrospike.boards.catalog import load_board
+        from pyrospike.commands.search import search
+
+        quick = {name: value for name, value in SEARCH_OPTIONS.items() if name in fields}
+        network, summary = search(
+            lambda bits, prune: quantize(bits=bits, prune=prune, **quick),
+            load_board(str(board)),
+            goal,
+            max_loss,
+        )
+    else:
+        raise InputError("--board chooses --bits and --prune for a spiking network. Leave one out.")
     save_model(Model(trained, network), path)
     return {**summary, "model": str(path)}

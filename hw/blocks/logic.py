@@ -63,6 +63,11 @@ def select(options: Sequence[Value], index: Value) -> Value:
     return options[0]
 
 
+def mux_luts(choices: float) -> float:
+    """LUTs for this many two-way choices of a bit. Three would fit; Yosys gets in about two."""
+    return choices / 2.1
+
+
 def carry_chains(width: int) -> int:
     """How many CARRY4 cells an adder takes; the narrowest are plain logic."""
     return -(-width // CARRY_BITS) if width > 2 else 0

@@ -4,6 +4,8 @@ from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
 
 from pyrospike.hw.blocks.logic import index_bits
 
+COUNTER_LUTS = 1.6  # for each bit
+
 
 class Loop:
     """Counts 0 to `count` - 1 and wraps, one step in each cycle where `advance` is high.

@@ -40,12 +40,12 @@ class Storage:
             return Resources(bram36=blocks)
         return Resources(lut=luts, ff=width)
 
-    def ram(self, depth: int, width: int) -> Memory:
+    def ram(self, depth: int, width: int, words: Sequence[int] = ()) -> Memory:
         style = "block" if self.cost(depth, width).bram36 else "distributed"
-        return Memory(shape=width, depth=depth, init=[], attrs={"ram_style": style})
+        return Memory(shape=width, depth=depth, init=words, attrs={"ram_style": style})
 
-    def rom(self, words: Sequence[int], width: int) -> Memory:
-        in_blocks = self.cost(len(words), width, rom=True).bram36
+    def rom(self, depth: int, width: int, words: Sequence[int]) -> Memory:
+        in_blocks = self.cost(depth, width, rom=True).bram36
         # Vivado's name for a ROM in LUTs is "distributed", which Yosys takes to mean LUT RAM.
         attrs = {"rom_style": "block" if in_blocks else "logic"}
-        return Memory(shape=width, depth=len(words), init=words, attrs=attrs)
+        return Memory(shape=width, depth=depth, init=words, attrs=attrs)

@@ -4,7 +4,7 @@ from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from pyrospike.hw.blocks.logic import select
+from pyrospike.hw.blocks.logic import flow, select
 from pyrospike.hw.bus.axi import AXI_LITE, BUS_BYTES
 from pyrospike.hw.bus.decision import HEADER
 from pyrospike.hw.bus.registers import ADDRESS_BITS, EVENT_FIELDS, FLAG_FIELDS, MAGIC, REGISTERS
@@ -15,16 +15,18 @@ class Control(wiring.Component):
     """Serves `REGISTERS`, one read and one write at a time, each answered OKAY.
 
     Other addresses read as zero and ignore writes. `sent` strobes with a result's last beat.
-    `soft_reset` is a one-cycle strobe; it leaves MARGIN and IRQ_ENABLE alone. `irq` is a level.
-    An event that meets a write which clears it stays set.
+    `soft_reset` and `load` are one-cycle strobes; they leave MARGIN and IRQ_ENABLE alone.
+    `irq` is a level. An event that meets a write which clears it stays set.
     """
 
-    def __init__(self, model_hash: int, input_words: int) -> None:
-        self._hash, self._input_words = model_hash, input_words
+    def __init__(self, input_words: int, image_words: int) -> None:
+        self._input_words, self._image_words = input_words, image_words
         super().__init__(
             {
                 "bus": In(AXI_LITE),
                 "busy": In(1),
+                "loaded": In(1),
+                "model_hash": In(2 * BUS_BITS),
                 "sent": In(1),
                 "header": In(HEADER),
                 "started": In(BUS_BITS),
@@ -32,6 +34,8 @@ class Control(wiring.Component):
                 "margin": Out(BUS_BITS),
                 "samples": Out(BUS_BITS),
                 "soft_reset": Out(1),
+                "load": Out(1),
+                "image": Out(flow(BUS_BITS)),
                 "irq": Out(1),
             }
         )
@@ -49,6 +53,7 @@ class Control(wiring.Component):
             chosen = bus.awaddr[2:] == REGISTERS[name].offset // BUS_BYTES
             return bus.awready & chosen & bus.wstrb[byte]
 
+        m.d.comb += [self.image.valid.eq(writes("IMAGE")), self.image.p.eq(bus.wdata)]
         for byte in range(BUS_BYTES):
             with m.If(writes("MARGIN", byte)):
                 m.d.sync += self.margin.word_select(byte, 8).eq(bus.wdata.word_select(byte, 8))
@@ -68,7 +73,8 @@ class Control(wiring.Component):
         result, latency = Signal(BUS_BITS), Signal(BUS_BITS)
         m.d.sync += [
             self.now.eq(self.now + 1),
-            self.soft_reset.eq(writes("CONTROL") & bus.wdata[0]),
+            self.soft_reset.eq(writes("CONTROL") & bus.wdata[:2].any()),
+            self.load.eq(writes("CONTROL") & bus.wdata[1]),
             self.irq.eq((events & enabled).any()),
         ]
         with m.If(self.sent):
@@ -82,11 +88,11 @@ class Control(wiring.Component):
 
         contents = {
             "ID": MAGIC,
-            "HASH_LOW": self._hash % (1 << BUS_BITS),
-            "HASH_HIGH": self._hash >> BUS_BITS,
+            "HASH_LOW": self.model_hash[:BUS_BITS],
+            "HASH_HIGH": self.model_hash[BUS_BITS:],
             "INPUT_WORDS": self._input_words,
             "CONTROL": 0,
-            "STATUS": self.busy,
+            "STATUS": Cat(self.busy, self.loaded),
             "ERRORS": errors,
             "MARGIN": self.margin,
             "IRQ_ENABLE": enabled,
@@ -94,6 +100,8 @@ class Control(wiring.Component):
             "RESULT": result,
             "LATENCY": latency,
             "SAMPLES": self.samples,
+            "IMAGE_WORDS": self._image_words,
+            "IMAGE": 0,
         }
         words = [Const(0)] * (1 << ADDRESS_BITS - 2)
         for register in REGISTERS.values():

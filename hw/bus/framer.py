@@ -19,6 +19,7 @@ class Framer(wiring.Component):
     """Pads a short packet and cuts a long one, so that the stages never lose their place.
 
     After each packet's TLAST, `receipts` gives its flags and the time `now` of its first beat.
+    `loaded` counts at that beat, and may fall only with a reset.
     A word is at `o` one cycle after `i`, at one word a cycle. `i.ready` depends on registers alone.
     """
 
@@ -31,6 +32,7 @@ class Framer(wiring.Component):
             {
                 "i": In(AXI_STREAM),
                 "now": In(BUS_BITS),
+                "loaded": In(1, init=1),
                 "o": Out(stream.Signature(layout.payload)),
                 "receipts": Out(stream.Signature(RECEIPT)),
                 "busy": Out(1),
@@ -43,6 +45,7 @@ class Framer(wiring.Component):
         wiring.connect(m, queue.o, wiring.flipped(self.receipts))
         padding, cutting, inside, holed = (Signal(name=n) for n in ("pad", "cut", "inside", "hole"))
         spare, spare_valid = Signal(BUS_BITS, reset_less=True), Signal()
+        began_loaded = Signal(init=1)
         take, push = Signal(), Signal()
         word = Loop(m, "word", self._words, push)
         m.d.comb += [
@@ -58,16 +61,17 @@ class Framer(wiring.Component):
         m.d.sync += queue.i.valid.eq(take & last)
         with m.If(take):
             early = last & ~cutting & ~word.last
+            unloaded = Mux(Mux(inside, began_loaded, self.loaded), 0, Flag.NO_MODEL.value)
             short = Mux(early | hole, Flag.SHORT_PACKET.value, 0)
             m.d.sync += [
                 inside.eq(~last),
                 holed.eq(hole & ~last),
                 padding.eq(early),
                 cutting.eq(~last & (cutting | word.last)),
-                queue.i.p.flags.eq(Mux(cutting, Flag.LONG_PACKET.value, short)),
+                queue.i.p.flags.eq(Mux(cutting, Flag.LONG_PACKET.value, short) | unloaded),
             ]
         with m.If(~inside):
-            m.d.sync += queue.i.p.started.eq(self.now)
+            m.d.sync += [queue.i.p.started.eq(self.now), began_loaded.eq(self.loaded)]
 
         # A skid buffer. Padding repeats the spare word, as a flagged result's scores mean nothing.
         sending = Signal(BUS_BITS, reset_less=True)

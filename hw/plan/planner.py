@@ -5,10 +5,13 @@ from functools import cached_property
 from typing import Literal
 
 from pyrospike.boards.resources import Resources
+from pyrospike.hw.bus.loader import Loader
 from pyrospike.hw.core import Core
 from pyrospike.hw.layout import input_layout
 from pyrospike.hw.plan import ccnn, spiking
 from pyrospike.hw.plan.estimate import Pipeline, Prices, StageEstimate
+from pyrospike.hw.plan.loadable import Slot, image_format, slots_of
+from pyrospike.hw.spiking.design import LayerDesign
 from pyrospike.model.errors import InputError
 from pyrospike.quantize.network import Network
 
@@ -29,10 +32,20 @@ class Plan:
     network: Network
     pipeline: Pipeline
 
+    @property
+    def _designs(self) -> tuple[LayerDesign, ...]:
+        return self.pipeline.designs if isinstance(self.pipeline, spiking.SpikingPipeline) else ()
+
+    @cached_property
+    def slots(self) -> list[Slot]:
+        """Empty unless the core is loadable."""
+        return slots_of(self._designs)
+
     @cached_property
     def estimates(self) -> list[StageEstimate]:
         words = input_layout(self.network.input).beats
-        shell = StageEstimate("shell", "AXI, decision", words, Core.shell_cost(self.network))
+        cost = Core.shell_cost(self.network) + Loader.COST * bool(self.slots)
+        shell = StageEstimate("shell", "AXI, decision" + ", loader" * bool(self.slots), words, cost)
         return [*self.pipeline.estimates, shell]
 
     @cached_property
@@ -52,11 +65,16 @@ class Plan:
         return max(self.estimates, key=lambda each: each.busy_cycles)
 
     def build(self) -> Core:
-        return Core(self.network, self.pipeline.build())
+        image = image_format(self.network, self._designs) if self.slots else None
+        return Core(self.network, self.pipeline.build(), image)
 
 
-def candidates(network: Network, budget: Resources) -> list[Plan]:
-    found = spiking.pipelines(network, budget) if network.spiking else ccnn.pipelines(network)
+def candidates(network: Network, budget: Resources, *, loadable: bool = False) -> list[Plan]:
+    if loadable and not network.spiking:
+        raise InputError("only a spiking network can be loadable. Leave out --loadable.")
+    found = (
+        spiking.pipelines(network, budget, loadable) if network.spiking else ccnn.pipelines(network)
+    )
     return [Plan(network, pipeline) for pipeline in found]
 
 

@@ -1,19 +1,22 @@
 """Candidate pipelines for a spiking network, from the fastest to the smallest."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import cache, cached_property
-from math import ceil
+from math import ceil, prod
+
+import numpy as np
 
 from pyrospike.boards.resources import Resources
 from pyrospike.hw.blocks.storage import Storage
 from pyrospike.hw.layout import Layout, input_layout
 from pyrospike.hw.plan.estimate import Prices, StageEstimate
-from pyrospike.hw.spiking.design import Choice, Folded, LayerDesign, Unrolled, Workload
+from pyrospike.hw.spiking.design import Choice, Folded, LayerDesign, Unrolled
 from pyrospike.hw.spiking.kernel import NARROW_BITS
 from pyrospike.hw.spiking.layer import SpikingStage
 from pyrospike.hw.spiking.poisson import PoissonEncoder
 from pyrospike.hw.spiking.readout import Readout
+from pyrospike.hw.spiking.workload import Workload, workloads
 from pyrospike.hw.stage import Stage
 from pyrospike.quantize.network import Network
 
@@ -64,18 +67,6 @@ class SpikingPipeline:
         return stages
 
 
-def workloads(network: Network) -> list[Workload]:
-    source, found = input_layout(network.input), []
-    if network.input.poisson:
-        source = PoissonEncoder.result(source, network.steps)
-    for (layer, _, _), output in zip(
-        network.spiking_inputs(), network.live_shapes()[1:], strict=True
-    ):
-        found.append(Workload(layer, output, network.steps, source))
-        source = Layout(*output, network.steps, bits=layer.pool_gain(currents=False).bit_length())
-    return found
-
-
 def _divisors(number: int) -> list[int]:
     return [each for each in range(1, number + 1) if number % each == 0]
 
@@ -90,29 +81,47 @@ def choices(work: Workload, dsps: int) -> Iterator[Choice]:
     """Every way to build a layer."""
     layer, source = work.layer, work.source
     wide = source.bits > NARROW_BITS
+    most_products = max(dsps, 1) if wide else MAX_FOLDED_PRODUCTS // source.bits
+    lane_counts = sorted({1, *_lane_counts(work.columns, layer.pool[1])})
+    width, channels = layer.kernel[1], len(layer.weights)
     sums: list[Unrolled | Folded] = [
         Folded(span, inputs, outputs)
-        for span in sorted({1, layer.kernel[1]})
+        for span in sorted({1, width})
         for inputs in _divisors(source.channels)
-        for outputs in _divisors(len(layer.weights))
-        if span * inputs * outputs <= (max(dsps, 1) if wide else MAX_FOLDED_PRODUCTS // source.bits)
+        for outputs in _divisors(channels)
     ]
-    for lanes in sorted({1, *_lane_counts(work.columns, layer.pool[1])}):
-        if lanes * int((layer.weights != 0).sum()) * source.bits <= MAX_UNROLLED_WEIGHTS:
+    if work.loadable:  # where weights may be constants, those beat lanes that share a memory
+        sums += [
+            Folded(width, source.channels, outputs, lanes)
+            for outputs in _divisors(channels)
+            for lanes in lane_counts[1:]
+        ]
+    sums = [each for each in sums if prod(astuple(each)) <= most_products]
+    for lanes in [] if work.loadable else lane_counts:
+        if lanes * np.count_nonzero(layer.weights) * source.bits <= MAX_UNROLLED_WEIGHTS:
             sums += [Unrolled(lanes, share) for share in sorted({0, dsps // lanes * wide})]
     for each in sums:
         yield Choice(each)
         design = LayerDesign(work, Choice(each, train_lanes=1), source, Storage())
         whole = design.currents.group == design.currents.channels
         ored = layer.pool_gain(currents=False) == 1  # trains can be ORed, but not added
-        if work.constant and whole and ored and design.trains and design.trains.feasible:
+        if (
+            work.constant
+            and whole
+            and ored
+            and not work.loadable
+            and design.trains
+            and design.trains.feasible
+        ):
             pooled = design.spike_pool.result
             yield from (Choice(each, lanes) for lanes in _lane_counts(pooled.columns, pooled.lanes))
 
 
-def pipelines(network: Network, budget: Resources) -> list[SpikingPipeline]:
+def pipelines(network: Network, budget: Resources, loadable: bool) -> list[SpikingPipeline]:
     """For each of many cycle counts, the cheapest chain whose every layer keeps up."""
-    menus = {work: list(choices(work, int(budget.dsp))) for work in workloads(network)}
+    menus = {
+        work: list(choices(work, int(budget.dsp))) for work in workloads(network, loadable=loadable)
+    }
     found: dict[object, SpikingPipeline] = {}
     for prices in PRICE_LISTS:
         for designs in _Search(menus, prices, budget).sweep():

@@ -5,6 +5,7 @@ from functools import cached_property, partial
 from math import ceil
 
 from pyrospike.boards.resources import Resources
+from pyrospike.hw.blocks.parameters import Parameters, Table
 from pyrospike.hw.blocks.queue import Queue
 from pyrospike.hw.blocks.storage import Storage
 from pyrospike.hw.layout import Layout
@@ -16,8 +17,7 @@ from pyrospike.hw.spiking.pad import PadRows
 from pyrospike.hw.spiking.pool import PoolDesign
 from pyrospike.hw.spiking.rows import RowBuffer, Scan
 from pyrospike.hw.spiking.window import Window
-from pyrospike.model.arrays import Ints
-from pyrospike.quantize.spiking.layer import Shape, SpikingLayer
+from pyrospike.hw.spiking.workload import Room, Workload
 
 
 @dataclass(frozen=True)
@@ -30,11 +30,15 @@ class Unrolled:
 
 @dataclass(frozen=True)
 class Folded:
-    """Weights in ROM: `span` columns of `inputs` channels, for `outputs` channels, a cycle."""
+    """Weights in memory: `span` columns of `inputs` channels, for `outputs` channels, a cycle.
+
+    Several `lanes` share each weight, and need a span as wide as the kernel.
+    """
 
     span: int = 1
     inputs: int = 1
     outputs: int = 1
+    lanes: int = 1
 
 
 @dataclass(frozen=True)
@@ -43,48 +47,6 @@ class Choice:
     # For a constant input: look whole trains up, and send this many columns a beat. With 0, the
     # current is repeated into ordinary neurons.
     train_lanes: int = 0
-
-
-class Workload:
-    """A layer in its place in a network. It keeps the analyses that its designs share.
-
-    `source` is the first layer's true input, and for the others any layout of theirs.
-    """
-
-    def __init__(self, layer: SpikingLayer, output: Shape, steps: int, source: Layout) -> None:
-        self.layer, self.steps, self.source = layer, steps, source
-        self.rows, self.columns = (output[axis] * layer.pool[axis] for axis in (0, 1))
-        self.extent = layer.padded_extent(output)
-        self.constant = source.steps == 1 < steps
-        self.weights = layer.weights.reshape(len(layer.weights), -1)
-        self.weight_bits = layer.weight_bits
-        low = -(1 << source.bits - 1) if source.signed else 0
-        least, most = layer.current_range(low, low + (1 << source.bits) - 1)
-        self.sum_ranges = least - layer.bias, most - layer.bias
-        self._kernels: dict[int, KernelDesign] = {}
-        self._neurons: dict[bytes, tuple[NeuronDesign, TrainDesign]] = {}
-
-    @property
-    def dense(self) -> bool:
-        """Whether the kernel covers the input, so that each row is used once."""
-        return self.rows == self.columns == 1
-
-    def kernel(self, dsps: int) -> KernelDesign:
-        if dsps not in self._kernels:
-            width, signed = self.source.bits, self.source.signed
-            self._kernels[dsps] = KernelDesign(self.weights, width, signed, dsps)
-        return self._kernels[dsps]
-
-    def neurons(self, least: Ints) -> tuple[NeuronDesign, TrainDesign]:
-        """Both kinds of neuron, for sums from which `least` was taken."""
-        if (key := least.tobytes()) not in self._neurons:
-            layer, gain = self.layer, self.layer.pool_gain(currents=True)
-            offset, reach = gain * (least + layer.bias), gain * (self.sum_ranges[1] - least)
-            design = NeuronDesign(
-                layer.neuron, layer.threshold, offset, reach, self.steps, layer.readout != "spikes"
-            )
-            self._neurons[key] = design, TrainDesign(design)
-        return self._neurons[key]
 
 
 @dataclass(frozen=True)
@@ -101,13 +63,17 @@ class LayerDesign:
         (rows, columns), left = work.extent, work.layer.padding[1][0]
         padded = left > 0 or columns > source.columns
         scan = partial(Scan, PadRows.result(source, *self.padding), left=left, padded=padded)
+        taps = width if isinstance(sums, Unrolled) else sums.span
+        strips = (
+            ceil(work.columns / sums.lanes),
+            sums.lanes * across,
+            taps + (sums.lanes - 1) * across,
+        )
         if isinstance(sums, Unrolled):
-            span = width + (sums.lanes - 1) * across
-            strips = ceil(work.columns / sums.lanes)
-            return scan(rows, strips, sums.lanes * across, span, source.channels)
+            return scan(rows, *strips, source.channels)
         rows, row_taps, row_stride = (rows, 1, 1) if work.dense else (work.rows, height, down)
-        taps = row_taps, width // sums.span, len(work.weights) // sums.outputs
-        return scan(rows, work.columns, across, sums.span, sums.inputs, *taps, row_stride)
+        repeats = len(work.weights) // sums.outputs
+        return scan(rows, *strips, sums.inputs, row_taps, width // taps, repeats, row_stride)
 
     @property
     def padding(self) -> tuple[int, int]:
@@ -120,9 +86,21 @@ class LayerDesign:
         work = self.work
         if isinstance(self.choice.sums, Unrolled):
             return work.kernel(self.choice.sums.dsps)
-        return FoldedDesign(
-            work.weights, work.weight_bits, work.sum_ranges, self.scan, self.storage
-        )
+        lanes, span = self.choice.sums.lanes, self.choice.sums.span
+        weights = work.weights, work.weight_bits, work.sum_ranges
+        return FoldedDesign(*weights, self.scan, span, lanes, self.storage)
+
+    @property
+    def room(self) -> Room:
+        return Room(self.work.weight_bits, int(self.neurons.bits.max()))
+
+    @cached_property
+    def tables(self) -> list[Table]:
+        """A folded layer's weights; then, if it is loadable, its neurons' constants."""
+        if not isinstance(self.sums, FoldedDesign):
+            return []
+        constants = [self.neurons.table(self.currents.group)] if self.work.loadable else []
+        return [self.sums.table(), *constants]
 
     @cached_property
     def neurons(self) -> NeuronDesign:
@@ -140,7 +118,7 @@ class LayerDesign:
     def currents(self) -> Layout:
         work, channels = self.work, len(self.work.weights)
         group, bits = channels // self.scan.repeats, self.sums.sum_bits
-        steps, lanes = self.source.steps, self.scan.stride // work.layer.stride[1]
+        steps, lanes = self.source.steps, self.choice.sums.lanes
         return Layout(work.rows, work.columns, channels, steps, lanes, group, bits)
 
     def _pool(self, source: Layout, *, spikes: bool) -> PoolDesign:
@@ -203,6 +181,13 @@ class LayerDesign:
         total = self.sums.cost * self.currents.lanes + self.current_pool.cost + self.spike_pool.cost
         if isinstance(self.sums, KernelDesign):
             total += Window.cost(scan, self.work.layer.kernel[0], storage)
+        else:
+            loadable = self.work.loadable
+            total += self.sums.shared_cost
+            total += Parameters.cost(*self.sums.table_size, storage, loadable=loadable)
+            if loadable:
+                width = self.neurons.table(self.currents.group).width
+                total += Parameters.cost(scan.repeats, width, storage, loadable=True)
         pooled = self.current_pool.result
         if self.repeats_current:
             total += Queue.cost(pooled.width, *self.current_queue, storage)
@@ -265,5 +250,9 @@ class LayerDesign:
         if isinstance(sums, Unrolled):
             text = f"weights in logic, {sums.lanes} position{'s' * (sums.lanes > 1)} a cycle"
         else:
-            text = f"weights in ROM, {sums.span * sums.inputs} x {sums.outputs} a cycle"
+            memory, lanes = (
+                "RAM" if self.work.loadable else "ROM",
+                f" x {sums.lanes}" * (sums.lanes > 1),
+            )
+            text = f"weights in {memory}, {sums.span * sums.inputs} x {sums.outputs}{lanes} a cycle"
         return text + ", train tables" * bool(self.trains)

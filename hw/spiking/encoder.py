@@ -11,8 +11,9 @@ from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
 from pyrospike.boards.resources import Resources
-from pyrospike.hw.blocks.logic import flow, index_bits, registered, select, strobe_after
+from pyrospike.hw.blocks.logic import flow, index_bits, mux_luts, registered, select, strobe_after
 from pyrospike.hw.blocks.loops import Loop, nest
+from pyrospike.hw.blocks.parameters import Table
 from pyrospike.hw.blocks.storage import block_rams
 from pyrospike.hw.layout import Layout
 from pyrospike.hw.spiking.neurons import NeuronDesign
@@ -102,8 +103,7 @@ class TrainTable(wiring.Component):
         for channel, (first, words) in enumerate(self._design.spans):
             # Rotated, the table is addressed by the input's own low bits.
             trains = np.roll(spikes[:words, :, channel], first, axis=0)
-            packed = np.packbits(trains, axis=1, bitorder="little")
-            init = [int.from_bytes(train.tobytes(), "little") for train in packed]
+            init = Table(trains, 1).entries()
             for lane in range(self._layout.lanes):
                 if lane % LANES_PER_TABLE == 0:
                     table = Memory(
@@ -137,7 +137,7 @@ class Unroll(wiring.Component):
 
     @staticmethod
     def cost(result: Layout) -> Resources:
-        each = Resources(lut=ceil((result.steps - 1) / 3), ff=2 * result.steps + 1)
+        each = Resources(lut=mux_luts(result.steps - 1), ff=2 * result.steps + 1)
         return each * result.width + Resources(lut=25, ff=20)
 
     def elaborate(self, platform: object) -> Module:

@@ -1,4 +1,4 @@
-"""Sums that take many cycles, over weights in a ROM."""
+"""Sums that take many cycles, over weights in memory."""
 
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -22,6 +22,7 @@ from pyrospike.hw.blocks.logic import (
     strobe_after,
 )
 from pyrospike.hw.blocks.loops import nest
+from pyrospike.hw.blocks.parameters import Table
 from pyrospike.hw.blocks.reduce import Reduce
 from pyrospike.hw.blocks.storage import Storage
 from pyrospike.hw.layout import Layout, bit_values
@@ -58,11 +59,13 @@ class FoldedDesign:
     weight_bits: int
     ranges: tuple[Ints, Ints]  # each channel's least and greatest sum
     scan: Scan
+    span: int  # the columns of the scan that one lane takes
+    lanes: int
     storage: Storage
 
     @property
     def inputs(self) -> int:
-        return self.scan.span * self.scan.group
+        return self.span * self.scan.group
 
     @property
     def outputs(self) -> int:
@@ -84,7 +87,7 @@ class FoldedDesign:
 
     @cached_property
     def stored_inverse(self) -> int:
-        """The bits of an output's weights that the ROM holds inverted, as the adders want them."""
+        """The bits of an output's weights that the table holds inverted, for the adders."""
         signs = sum(1 << (tap + 1) * self.weight_bits - 1 for tap in range(self.inputs))
         return signs if self.adders else 0
 
@@ -115,6 +118,7 @@ class FoldedDesign:
 
     @cached_property
     def cost(self) -> Resources:
+        """Of one lane."""
         bits = self.inputs * self.weight_bits
         if adders := self.adders:
             gates = bits * self.scan.source.bits
@@ -125,17 +129,37 @@ class FoldedDesign:
         each += Resources(
             lut=self.sum_bits + 4, ff=2 * self.sum_bits, carry4=2 * carry_chains(self.sum_bits + 1)
         )
-        words, period = self.terms * self.scan.repeats, self.scan.repeats * self.scan.source.steps
-        total = each * self.outputs + self.storage.cost(words, bits * self.outputs, rom=True)
-        if self.terms > 1:
-            total += Delay.cost(self.sum_bits * self.outputs, period, self.storage)
-        counters = index_bits(words) + index_bits(self.terms) + index_bits(period) + 4
-        return total + Resources(lut=counters + self.inputs, ff=counters + self.scan.width)
+        return each * self.outputs
+
+    @property
+    def shared_cost(self) -> Resources:
+        """What the lanes share, but for the table."""
+        period = self.scan.repeats * self.scan.source.steps
+        counters = index_bits(self.table_size[0]) + index_bits(self.terms) + index_bits(period) + 4
+        gates = self.scan.width * bool(self.adders)
+        total = Resources(lut=counters + gates, ff=counters + self.scan.width)
+        width = self.sum_bits * self.outputs * self.lanes
+        return total + Delay.cost(width, period, self.storage) * (self.terms > 1)
+
+    @property
+    def table_size(self) -> tuple[int, int]:
+        return self.terms * self.scan.repeats, self.outputs * self.inputs * self.weight_bits
+
+    def table(self) -> Table:
+        """The weights in the order of the scan."""
+        scan = self.scan
+        strips = self.weights.reshape(
+            len(self.weights), -1, self.span, scan.channel_groups, scan.group
+        )
+        tiles = strips.swapaxes(2, 3).reshape(-1, self.outputs, self.terms, self.inputs)
+        entries = tiles.transpose(2, 0, 1, 3).reshape(self.table_size[0], -1)
+        return Table(entries ^ bool(self.adders) << self.weight_bits - 1, self.weight_bits)
 
 
 class FoldedSums(wiring.Component):
     """Multiplies each beat of a scan with the next weights, and adds up each channel's terms.
 
+    `entry` is `design.table()` at the `address` of a cycle ago.
     A repeat of the scan serves one group of output channels. `o` has a beat for each position,
     group and step, `design.latency` cycles after the last term's beat. The sums wrap on the way,
     and are exact at the end. Nothing stalls.
@@ -143,42 +167,35 @@ class FoldedSums(wiring.Component):
 
     def __init__(self, design: FoldedDesign, layout: Layout) -> None:
         self._design, self._layout = design, layout
-        super().__init__({"i": In(flow(design.scan.payload)), "o": Out(flow(layout.payload))})
-
-    def _words(self) -> list[int]:
-        design = self._design
-        scan = design.scan
-        strips = design.weights.reshape(
-            len(design.weights), -1, scan.span, scan.channel_groups, scan.group
+        depth, width = design.table_size
+        super().__init__(
+            {
+                "i": In(flow(design.scan.payload)),
+                "o": Out(flow(layout.payload)),
+                "address": Out(index_bits(depth)),
+                "entry": In(width),
+            }
         )
-        tiles = strips.swapaxes(2, 3).reshape(-1, design.outputs, design.terms, design.inputs)
-        bits = tiles.transpose(2, 0, 1, 3)[..., np.newaxis] >> np.arange(design.weight_bits) & 1
-        bits[..., -1] ^= bool(design.adders)
-        words = bits.astype(np.uint8).reshape(design.terms * design.scan.repeats, -1)
-        packed = np.packbits(words, axis=1, bitorder="little")
-        return [int.from_bytes(word.tobytes(), "little") for word in packed]
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        design, scan, words = self._design, self._design.scan, self._words()
-        row_bits = design.inputs * design.weight_bits
-        m.submodules.weights = rom = design.storage.rom(words, row_bits * design.outputs)
-        port = rom.read_port()
-        word, _ = nest(m, self.i.valid, word=len(words), step=scan.source.steps)
-        m.d.comb += port.addr.eq(word.index)
-        source, beat = scan.source, Value.cast(self.i.p)
+        design, scan, source = self._design, self._design.scan, self._design.scan.source
+        entry, _ = nest(m, self.i.valid, entry=design.table_size[0], step=source.steps)
+        m.d.comb += self.address.eq(entry.index)
+        values = [value for column in self.i.p for value in column]
         if design.adders:
-            beat = registered(m, beat, name="beat")
+            beat = registered(m, self.i.p, name="beat")
+            values = [beat.word_select(at, source.bits) for at in range(len(values))]
         else:
-            taps = (beat.word_select(tap, source.bits) for tap in range(design.inputs))
-            beat = [operand(m, value, source.signed) for value in taps]
+            values = [operand(m, value, source.signed) for value in values]
 
-        terms = []
-        for output in range(design.outputs):
-            weights = port.data.word_select(output, row_bits) ^ design.stored_inverse
-            term = (self._add_gated if design.adders else self._add_products)(m, beat, weights)
-            terms.append(Signal(design.sum_bits, name="term", reset_less=True))
-            m.d.sync += terms[-1].eq(term)
+        terms, add = [], self._add_gated if design.adders else self._add_products
+        for lane in range(design.lanes):
+            taps = values[lane * scan.stride // design.lanes * scan.group :][: design.inputs]
+            for output in range(design.outputs):
+                weights = self.entry.word_select(output, design.inputs * design.weight_bits)
+                terms.append(Signal(design.sum_bits, name="term", reset_less=True))
+                m.d.sync += terms[-1].eq(add(m, taps, weights ^ design.stored_inverse))
         valid = strobe_after(m, self.i.valid, design.latency - Reduce.LATENCY)
 
         m.submodules.accumulate = accumulate = Reduce(
@@ -192,7 +209,7 @@ class FoldedSums(wiring.Component):
         wiring.connect(m, accumulate.o, wiring.flipped(self.o))
         return m
 
-    def _add_gated(self, m: Module, beat: Value, weights: Value) -> Value:
+    def _add_gated(self, m: Module, taps: list[Value], weights: Value) -> Value:
         design = self._design
         adders = design.adders
         assert adders
@@ -200,7 +217,7 @@ class FoldedSums(wiring.Component):
         # that counts against the sum is kept inverted.
         worths = _bit_products(design.scan.source, design.weight_bits)
         gated = []
-        for at, bit in enumerate(beat):
+        for at, bit in enumerate(Cat(taps)):
             tap, place = divmod(at, len(worths))
             negative = sum(1 << i for i, worth in enumerate(worths[place]) if worth < 0)
             gated.append(
@@ -209,11 +226,11 @@ class FoldedSums(wiring.Component):
         total = adders.build(m, Skew(m, registered(m, Cat(gated), name="gated")), adders.latency)
         return total + (design.inputs * int(np.minimum(worths, 0).sum()) + design.lift)
 
-    def _add_products(self, m: Module, beat: Value, weights: Value) -> Value:
+    def _add_products(self, m: Module, taps: list[Value], weights: Value) -> Value:
         design = self._design
         terms = [
             registered(m, value * weights.word_select(tap, design.weight_bits).as_signed())
-            for tap, value in enumerate(beat)
+            for tap, value in enumerate(taps)
         ]
         while len(terms) > 1:
             pairs = [terms[at : at + 2] for at in range(0, len(terms), 2)]

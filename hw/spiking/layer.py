@@ -7,6 +7,7 @@ from amaranth.lib import stream, wiring
 
 from pyrospike.hw.blocks.logic import flow, index_bits, lookup, shape_of, strobe_after
 from pyrospike.hw.blocks.loops import nest
+from pyrospike.hw.blocks.parameters import Parameters
 from pyrospike.hw.blocks.queue import Queue
 from pyrospike.hw.spiking.design import LayerDesign
 from pyrospike.hw.spiking.encoder import Repeat, TrainTable, Unroll
@@ -42,11 +43,18 @@ class SpikingStage(Stage):
         least, most = (end + layer.bias for end in design.work.sum_ranges)
         widest = shape_of(min(int(least.min()), -1), int(most.max()))
         whole_bytes = max(8, 1 << index_bits(widest.width))  # quick to unpack
-        probes = [Probe("currents", replace(design.currents, bits=whole_bytes, signed=True))]
+        currents = Probe("currents", replace(design.currents, bits=whole_bytes, signed=True))
+        probes = [] if design.work.loadable else [currents]  # a probe cannot know a loaded bias
         if layer.readout == "spikes":
             probes.append(Probe("spikes", design.spikes, train=bool(design.trains)))
         probes.append(Probe("output" if layer.readout == "spikes" else "membranes", design.result))
-        super().__init__(layer.name, design.source.payload, design.result.payload, probes)
+        super().__init__(
+            layer.name,
+            design.source.payload,
+            design.result.payload,
+            probes,
+            loadable=design.work.loadable,
+        )
         if isinstance(design.sums, KernelDesign):
             self.parts["kernel"] = Kernel(design.sums)
 
@@ -56,16 +64,18 @@ class SpikingStage(Stage):
         rows = RowBuffer(design.scan, storage)
         queue = Queue(design.spike_pool.result.payload, *design.output_queue, storage)
 
-        beats = wiring.flipped(self.i)
+        beats, readers = wiring.flipped(self.i), []
         if any(design.padding):
             beats = _feed(m, beats, "padding", PadRows(design.source, *design.padding))
         beats = _feed(m, beats, "rows", rows)
         if isinstance(design.sums, FoldedDesign):
-            beats = _feed(m, beats, "sums", FoldedSums(design.sums, design.currents))
+            readers.append(FoldedSums(design.sums, design.currents))
+            beats = _feed(m, beats, "sums", readers[-1])
         else:
             window = Window(design.scan, layer.kernel[0], layer.stride[0], storage)
             beats = self._unrolled_sums(m, _feed(m, beats, "window", window))
-        self._observe_currents(m, beats)
+        if "currents" in self.probes:
+            self._observe_currents(m, beats)
         beats = _feed(m, beats, "current_pool", Pool(design.current_pool))
 
         pooled = design.current_pool.result
@@ -81,7 +91,8 @@ class SpikingStage(Stage):
             beats = _feed(m, beats, "trains", TrainTable(design.trains, pooled))
         else:
             stepped = replace(pooled, steps=design.work.steps)
-            beats = _feed(m, beats, "neurons", Neurons(design.neurons, stepped))
+            readers.append(Neurons(design.neurons, stepped))
+            beats = _feed(m, beats, "neurons", readers[-1])
         if "spikes" in self.probes:
             self.observe(m, "spikes", beats.valid, beats.p)
         beats = _feed(m, _feed(m, beats, "spike_pool", Pool(design.spike_pool)), "queue", queue)
@@ -89,7 +100,21 @@ class SpikingStage(Stage):
             beats = _feed(m, beats, "unroll", Unroll(design.spike_pool.result, design.result))
         wiring.connect(m, beats, wiring.flipped(self.o))
         self.observe(m, list(self.probes)[-1], self.o.valid & self.o.ready, self.o.p)
+        self._add_tables(m, readers)
         return m
+
+    def _add_tables(self, m: Module, readers: list[wiring.Component]) -> None:
+        design, loadable = self._design, self._design.work.loadable
+        words = wiring.flipped(self.load_i) if loadable else None
+        for number, (table, reader) in enumerate(zip(design.tables, readers, strict=False)):
+            memory = Parameters(table, design.storage, loadable=loadable)
+            m.submodules[f"table{number}"] = memory
+            m.d.comb += [memory.address.eq(reader.address), reader.entry.eq(memory.entry)]
+            if loadable:
+                wiring.connect(m, words, memory.load_i)
+                words = memory.load_o
+        if loadable:
+            wiring.connect(m, words, wiring.flipped(self.load_o))
 
     def _unrolled_sums(self, m: Module, windows: stream.Interface) -> stream.Interface:
         design, (height, width) = self._design, self._design.work.layer.kernel

@@ -10,8 +10,18 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from pyrospike.boards.resources import Resources
-from pyrospike.hw.blocks.logic import add_fused, flow, lookup, registered, shape_of, strobe_after
-from pyrospike.hw.blocks.loops import Loop, nest, started
+from pyrospike.hw.blocks.adders import Skew
+from pyrospike.hw.blocks.logic import (
+    add_fused,
+    flow,
+    index_bits,
+    lookup,
+    registered,
+    shape_of,
+    strobe_after,
+)
+from pyrospike.hw.blocks.loops import nest, started
+from pyrospike.hw.blocks.parameters import Table
 from pyrospike.hw.layout import Layout
 from pyrospike.model.arrays import Ints
 from pyrospike.quantize.spiking.layer import Decay, Neuron
@@ -36,6 +46,7 @@ class NeuronDesign:
     reach: Ints
     steps: int
     gives_membranes: bool = False
+    room: int | None = None  # one width for everything, if the constants are loadable
 
     def by_channel(self, decay: Decay) -> Ints:
         return np.broadcast_to(decay, self.threshold.shape)
@@ -56,7 +67,7 @@ class NeuronDesign:
         return np.min(history, axis=(0, 1)), np.max(history, axis=(0, 1))
 
     @cached_property
-    def constants(self) -> tuple[Ints, Ints, Ints, Ints]:
+    def _addends(self) -> tuple[Ints, Ints, Ints, Ints]:
         """What is added at the first step, after silence, after a spike, and before the shift."""
         neuron = self.neuron
         first = self.drive[0] - self.firing
@@ -70,7 +81,7 @@ class NeuronDesign:
     def _stored_range(self) -> tuple[Ints, Ints]:
         """The worst case over all steps."""
         neuron, leak = self.neuron, self.by_channel(self.neuron.leak)
-        first, quiet, fired, rounding = self.constants
+        first, quiet, fired, rounding = self._addends
         reach = self.drive[1] - self.drive[0]
         low, high = first, first + reach
         least, most = low, high
@@ -83,13 +94,48 @@ class NeuronDesign:
         return least, most
 
     @cached_property
-    def bits(self) -> Ints:
-        return _signed_bits(*self._stored_range)
+    def _widths(self) -> tuple[Ints, Ints, Ints]:
+        """What each channel needs for its stored membrane, its true membrane and its synapse."""
+        least, most = self._stored_range
+        true = _signed_bits(least + self.firing, most + self.firing)
+        return _signed_bits(least, most), true, _signed_bits(*self.drive)
+
+    @property
+    def needed_bits(self) -> int:
+        return max(int(np.max(self._widths)), self.neuron.leak_shift)
 
     @cached_property
+    def bits(self) -> Ints:
+        return self.by_channel(self.room) if self.room else self._widths[0]
+
+    @property
     def membrane_bits(self) -> int:
-        least, most = self._stored_range
-        return int(_signed_bits(least + self.firing, most + self.firing).max())
+        return self.room or int(self._widths[1].max())
+
+    @property
+    def synapse_bits(self) -> Ints:
+        return self.bits if self.room else self._widths[2]
+
+    @cached_property
+    def constants(self) -> dict[str, Ints]:
+        """By channel, all that the hardware takes from the biases and thresholds."""
+        neuron = self.neuron
+        found = dict(zip(("first", "quiet", "fired", "rounding"), self._addends, strict=True))
+        if neuron.synapse is not None:
+            found |= {"offset": self.offset << neuron.fraction, "least": self.drive[0]}
+        if neuron.drops_input:
+            found["zero"] = -self.firing
+        if neuron.subtracts_at_once:
+            found["threshold"] = self.threshold << neuron.fraction
+        if self.gives_membranes:
+            found["firing"] = self.firing
+        return found
+
+    def table(self, group: int) -> Table:
+        """The loadable constants, an entry for each group of channels."""
+        assert self.room
+        by_group = [values.reshape(-1, group) for values in self.constants.values()]
+        return Table(np.hstack(by_group), self.room)
 
     @property
     def latency(self) -> int:
@@ -102,7 +148,9 @@ class NeuronDesign:
     def cost(self, layout: Layout) -> Resources:
         neuron, groups = self.neuron, layout.channels // layout.group
         bits = int(self.bits.reshape(groups, -1).max(axis=0).sum())
-        adders = 0.8 if groups == 1 else 1 if groups <= 8 else 1 + ceil(groups / 16)
+        adders = (
+            1 if self.room else 0.8 if groups == 1 else 1 if groups <= 8 else 1 + ceil(groups / 16)
+        )
         for decay in (neuron.leak, neuron.synapse or 0):
             adders += 1.5 * max(int(np.bitwise_or.reduce(np.ravel(decay))).bit_count() - 1, 0)
         extra = self.latency - 1
@@ -129,77 +177,85 @@ def _scaled(value: Value, factors: list[int], group: Value, width: int) -> Value
 class Neurons(wiring.Component):
     """A neuron for each element of a beat. `o` has their spikes or membranes, `design.latency`
     cycles later. Every state starts from zero at a first step and cannot overflow. Nothing stalls.
+
+    With loadable constants, `entry` is `design.table` at the `address` of a cycle ago.
     """
 
     def __init__(self, design: NeuronDesign, layout: Layout) -> None:
         self._design, self._layout = design, layout
-        result = design.result(layout).payload
-        super().__init__({"i": In(flow(layout.payload)), "o": Out(flow(result))})
+        ports = {"i": In(flow(layout.payload)), "o": Out(flow(design.result(layout).payload))}
+        if design.room:
+            ports["address"] = Out(index_bits(layout.loops[2]))
+            ports["entry"] = In(design.table(layout.group).width)
+        super().__init__(ports)
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        design, layout = self._design, self._layout
-        places = [
-            (lane, channel) for lane in range(layout.lanes) for channel in range(layout.group)
-        ]
-        inputs = [self.i.p[lane][at].shift_left(design.neuron.fraction) for lane, at in places]
-        valid = self.i.valid
-        if design.neuron.synapse is not None:
-            place = self._place(m, valid)
-            inputs = [
-                self._synapse(m, place, channel, value)
-                for (_, channel), value in zip(places, inputs, strict=True)
-            ]
-            valid = strobe_after(m, valid, 2)
-        place = self._place(m, valid)
-        for (lane, channel), value in zip(places, inputs, strict=True):
-            m.d.comb += self.o.p[lane][channel].eq(self._neuron(m, place, channel, value))
-        m.d.comb += self.o.valid.eq(strobe_after(m, valid, 1 + design.gives_membranes))
-        return m
+        design, layout, valid = self._design, self._layout, self.i.valid
+        group, step = nest(m, valid, group=layout.loops[2], step=layout.steps)
+        later = started(m, step, valid, 1) if layout.steps > 1 else Const(0, 1)
+        self._groups = Skew(m, group.index)
+        if design.room:
+            self._entries = Skew(m, self.entry)
+            following = Mux(group.last, 0, group.index + 1)
+            m.d.comb += self.address.eq(Mux(step.wraps, following, group.index))
+        first = _Place(0, valid, later, Mux(valid, step.last, ~later))
+        filtered = design.neuron.synapse is not None
+        place = first.after(m, 2) if filtered else first
 
-    def _place(self, m: Module, valid: Value) -> "_Place":
-        group, step = nest(m, valid, group=self._layout.loops[2], step=self._layout.steps)
-        later = started(m, step, valid, 1) if self._layout.steps > 1 else Const(0, 1)
-        clear = Signal()
-        m.d.comb += clear.eq(Mux(valid, step.last, ~later))
-        return _Place(valid, group, registered(m, group.index), later, clear)
+        for channel in range(layout.group):
+            for lane in range(layout.lanes):
+                value = self.i.p[lane][channel].shift_left(design.neuron.fraction)
+                value = self._synapse(m, first, channel, value) if filtered else value
+                m.d.comb += self.o.p[lane][channel].eq(self._neuron(m, place, channel, value))
+        m.d.comb += self.o.valid.eq(strobe_after(m, place.valid, 1 + design.gives_membranes))
+        return m
 
     def _served(self, values: Ints, channel: int) -> list[int]:
         """The values of the channels that take turns in one element of the beat."""
         return [int(value) for value in values[channel :: self._layout.group]]
 
+    def _constant(self, name: str, channel: int, bits: int, delay: int) -> Value:
+        """For the beat that entered `delay` cycles ago."""
+        constants, room = self._design.constants, self._design.room
+        if not room:
+            return lookup(self._served(constants[name], channel), self._groups.after(delay), bits)
+        field = list(constants).index(name) * self._layout.group + channel
+        return self._entries.after(delay).word_select(field, room)[:bits]
+
+    def _leaked(self, state: Value, decay: Decay, channel: int, delay: int) -> Value:
+        factors = self._served(self._design.by_channel(decay), channel)
+        width = len(state) + self._design.neuron.leak_shift
+        return _scaled(state, factors, self._groups.after(delay), width)
+
     def _synapse(self, m: Module, place: "_Place", channel: int, value: Value) -> Value:
         """The synaptic current above its least value, two cycles later."""
-        design, neuron, group = self._design, self._design.neuron, place.group.index
+        neuron = self._design.neuron
         assert neuron.synapse is not None
-        bits = max(self._served(_signed_bits(*design.drive), channel))
-        state = Signal(signed(bits), name="synapse", reset_less=True)
-        factors = self._served(design.by_channel(neuron.synapse), channel)
-        kept = _scaled(state, factors, group, bits + neuron.leak_shift) + neuron.synapse_rounding
-        offset = lookup(self._served(design.offset << neuron.fraction, channel), group, bits)
-        total = Signal(bits)
+        bits = max(self._served(self._design.synapse_bits, channel))
+        state, total = Signal(signed(bits), name="synapse", reset_less=True), Signal(bits)
+        kept = self._leaked(state, neuron.synapse, channel, 0) + neuron.synapse_rounding
+        offset = self._constant("offset", channel, bits, 0)
         m.d.comb += total.eq(kept[neuron.leak_shift :] + offset + value)
         place.keep(m, state, total)
-        least = lookup(self._served(design.drive[0], channel), place.previous_group, bits)
+        least = self._constant("least", channel, bits, 1)
         return registered(m, (registered(m, total) - least)[:bits])
 
     def _neuron(self, m: Module, place: "_Place", channel: int, value: Value) -> Value:
-        design, neuron, group = self._design, self._design.neuron, place.group.index
-        first, quiet, fired, rounding, widths, firing = (
-            self._served(values, channel)
-            for values in (*design.constants, design.bits, design.firing)
-        )
-        bits, shift = max(widths), neuron.leak_shift
-        state, below = (
-            Signal(signed(bits), name="membrane", reset_less=True),
-            Signal(reset_less=True),
-        )
-        factors = self._served(design.by_channel(neuron.leak), channel)
+        design, neuron = self._design, self._design.neuron
+        bits, shift = max(self._served(design.bits, channel)), neuron.leak_shift
+
+        def constant(name: str, width: int = bits, later: int = 0) -> Value:
+            return self._constant(name, channel, width, place.delay + later)
+
+        state = Signal(signed(bits), name="membrane", reset_less=True)
+        below = Signal(reset_less=True)
         held = Mux(below, state, 0) if neuron.reset == "zero" else state
-        scaled = _scaled(held, factors, group, bits + shift)
-        carry = (scaled[:shift] + lookup(rounding, group, shift))[shift]
-        addends = [k for row in zip(first, first, quiet, fired, strict=True) for k in row]
-        addend = lookup(addends, Cat(~below, place.later, group), bits)
+        scaled = self._leaked(held, neuron.leak, channel, place.delay)
+        carry = (scaled[:shift] + constant("rounding", shift))[shift]
+        addend = Mux(
+            place.later, Mux(below, constant("quiet"), constant("fired")), constant("first")
+        )
         base, total = Signal(bits), Signal(signed(bits))
         m.d.comb += [
             base.eq(add_fused(scaled[shift:], addend, carry, bits)),
@@ -208,10 +264,9 @@ class Neurons(wiring.Component):
 
         was_above, spike = place.later & ~below, ~below
         if neuron.drops_input:
-            total = Mux(was_above, lookup([-level for level in firing], group, bits), total)[:bits]
+            total = Mux(was_above, constant("zero"), total)[:bits]
         if neuron.subtracts_at_once:
-            threshold = self._served(design.threshold << neuron.fraction, channel)
-            less = total - lookup(threshold, group, bits)
+            less = total - constant("threshold")
             fires = ~Mux(was_above, less[-1], total[-1])
             total, spike = Mux(fires, less, total)[:bits], registered(m, fires)
         place.keep(m, state, total)
@@ -219,7 +274,7 @@ class Neurons(wiring.Component):
             m.d.sync += below.eq(total[-1])
         if not design.gives_membranes:
             return spike
-        level = lookup(firing, place.previous_group, design.membrane_bits)
+        level = constant("firing", design.membrane_bits, later=1)
         membrane = (registered(m, total).as_signed() + level)[: design.membrane_bits]
         emptied = neuron.reset == "zero" and not neuron.reset_delay
         return registered(m, Mux(spike, 0, membrane) if emptied else membrane)
@@ -227,13 +282,16 @@ class Neurons(wiring.Component):
 
 @dataclass(frozen=True)
 class _Place:
-    """Where a beat stands among channel groups and steps."""
+    """Where the beat that entered `delay` cycles ago stands among its steps."""
 
+    delay: int
     valid: Value
-    group: Loop
-    previous_group: Value  # a cycle ago
-    later: Value  # not the first step
+    later: Value  # it is not a first step
     clear: Value  # the next beat is a first step
+
+    def after(self, m: Module, cycles: int) -> "_Place":
+        later, clear = (registered(m, flag, cycles) for flag in (self.later, self.clear))
+        return _Place(self.delay + cycles, strobe_after(m, self.valid, cycles), later, clear)
 
     def keep(self, m: Module, state: Signal, value: Value) -> None:
         with m.If(self.valid):

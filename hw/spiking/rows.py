@@ -8,8 +8,16 @@ from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from pyrospike.boards.resources import Resources
-from pyrospike.hw.blocks.logic import flow, index_bits, lookup, registered, select, strobe_after
-from pyrospike.hw.blocks.loops import nest, started
+from pyrospike.hw.blocks.logic import (
+    flow,
+    index_bits,
+    lookup,
+    mux_luts,
+    registered,
+    select,
+    strobe_after,
+)
+from pyrospike.hw.blocks.loops import COUNTER_LUTS, nest, started
 from pyrospike.hw.blocks.storage import SHALLOWEST_RAM, Storage
 from pyrospike.hw.layout import Layout
 
@@ -81,8 +89,21 @@ class _Banks:
         spare = min(SHALLOWEST_RAM >> row_bits, 8)  # free slots, which hide the hand-over of rows
         self.slots = max(1 << index_bits(scan.rows_held + scan.row_stride), spare)
         self.depth = self.slots << row_bits
-        lanes = min(source.lanes, source.columns)
-        self.choices = (scan.columns if self.whole_row else lanes) * self.channels // scan.group
+        lanes = min(source.lanes, source.columns) + scan.padded
+        columns = self._shifter(scan) if self.whole_row else lanes - 1
+        self.mux_bits = (
+            columns * self.channels + scan.span * (self.channels - scan.group)
+        ) * source.bits
+
+    @staticmethod
+    def _shifter(scan: Scan) -> int:
+        """How many two-way choices of a column it takes to find a strip in a row."""
+        length, choices = (scan.columns - 1) * scan.stride + scan.span, 0
+        for bit in reversed(range(index_bits(scan.columns))):
+            distance = scan.stride << bit
+            choices += min(length - distance, distance - scan.stride + scan.span)
+            length = distance - scan.stride + scan.span
+        return choices
 
 
 class RowBuffer(wiring.Component):
@@ -108,9 +129,9 @@ class RowBuffer(wiring.Component):
         count = banks.across * banks.down
         loops = (*scan.source.loops, scan.rows, scan.columns, scan.row_taps, scan.column_taps)
         counter_bits = sum(map(index_bits, (*loops, scan.channel_groups, scan.repeats)))
-        muxes = scan.width * ceil((banks.choices - 1) / 3)
+        muxes = mux_luts(banks.mux_bits)
         return storage.cost(banks.depth, scan.source.width) * count + Resources(
-            lut=muxes + count + counter_bits + 20,
+            lut=muxes + count + COUNTER_LUTS * counter_bits + 20,
             ff=scan.source.width + scan.width + count + 2 * counter_bits + 20,
         )
 
@@ -195,30 +216,6 @@ class RowBuffer(wiring.Component):
         ]
         m.d.sync += top.eq(top + finished)
 
-        start, column_word, columns = self._columns(m, column.index, column_tap.index, ports)
-        slot = (top + row_tap.index)[: len(top)]
-        address = registered(m, Cat(step.index, word.index, column_word, slot), name="address")
-        m.d.comb += [port.addr.eq(address) for port in ports]
-
-        start, part_index = registered(m, start, 2), registered(m, part.index, 2)
-        size, strip = scan.group * source.bits, []
-        for options in columns:
-            channels = Signal(parts * size, name="column")
-            m.d.comb += channels.eq(select(options, start))
-            strip.append(select([channels.word_select(p, size) for p in range(parts)], part_index))
-        # The enable keeps synthesis from merging this register into a shift register's LUT.
-        arriving, beat = strobe_after(m, go, self.LATENCY - 1), Signal(scan.width, reset_less=True)
-        with m.If(arriving):
-            m.d.sync += beat.eq(Cat(strip))
-        m.d.sync += self.o.valid.eq(arriving)
-        m.d.comb += self.o.p.eq(beat)
-        return finished
-
-    def _columns(
-        self, m: Module, column: Value, tap: Value, ports: list[Value]
-    ) -> tuple[Value, Value, list[list[Value]]]:
-        """Which option to take, which word of the row to read, and each output column's options."""
-        scan, banks, source = self._scan, self._banks, self._scan.source
         stored = [
             Cat(
                 port.data.word_select(lane, source.group * source.bits)
@@ -227,19 +224,50 @@ class RowBuffer(wiring.Component):
             for at in range(0, len(ports), banks.down)
             for lane in range(source.lanes)
         ][: source.columns]
-        zero = Const(0, len(stored[0]))
         if banks.whole_row:
-            columns = []
-            for offset in range(-scan.left, scan.span - scan.left):
-                places = range(offset, offset + banks.places, scan.stride)
-                options = [stored[at] if 0 <= at < len(stored) else zero for at in places]
-                needed = options if scan.padded else [each for each in options if each is not zero]
-                columns.append(needed or [zero])
-            return column, Const(0, 0), columns
+            column_word, columns = Const(0, 0), self._strip(m, stored, column.index)
+        else:
+            column_word, columns = self._single_column(m, stored, column.index, column_tap.index)
+        slot = (top + row_tap.index)[: len(top)]
+        address = registered(m, Cat(step.index, word.index, column_word, slot), name="address")
+        m.d.comb += [port.addr.eq(address) for port in ports]
+
+        size, chosen = scan.group * source.bits, registered(m, part.index, 2)
+        strip = [
+            select([each.word_select(p, size) for p in range(parts)], chosen) for each in columns
+        ]
+        # The enable keeps synthesis from merging this register into a shift register's LUT.
+        arriving, beat = strobe_after(m, go, self.LATENCY - 1), Signal(scan.width, reset_less=True)
+        with m.If(arriving):
+            m.d.sync += beat.eq(Cat(strip))
+        m.d.sync += self.o.valid.eq(arriving)
+        m.d.comb += self.o.p.eq(beat)
+        return finished
+
+    def _strip(self, m: Module, stored: list[Value], column: Value) -> list[Value]:
+        """The columns of a beat, from the whole row: shifted by far, then by ever less."""
+        scan, zero = self._scan, Const(0, len(stored[0]))
+        row = [zero] * scan.left + stored
+        row += [zero] * (self._banks.places + scan.span) * scan.padded
+        for bit, shifted in reversed(list(enumerate(registered(m, column, 2)))):
+            distance = scan.stride << bit
+            kept = row[: distance - scan.stride + scan.span]
+            moved = row[distance : self._banks.places - 1 + scan.span]
+            row = [Mux(shifted, *pair) for pair in zip(moved, kept, strict=False)] + kept[
+                len(moved) :
+            ]
+        return (row + [zero] * scan.span)[: scan.span]
+
+    def _single_column(
+        self, m: Module, stored: list[Value], column: Value, tap: Value
+    ) -> tuple[Value, list[Value]]:
+        """Which word of the row to read, and the beat's one column from that word."""
+        scan, banks, source = self._scan, self._banks, self._scan.source
         places = range(-scan.left, banks.places - scan.left)
         place = Signal(index_bits(len(places)))
         m.d.comb += place.eq(lookup(range(0, banks.places, scan.stride), column, len(place)) + tap)
         lanes = [at % source.lanes if 0 <= at < source.columns else len(stored) for at in places]
-        options = stored + [zero] * scan.padded
+        options = stored + [Const(0, len(stored[0]))] * scan.padded
+        lane = registered(m, lookup(lanes, place, index_bits(len(options))), 2)
         words = lookup([at // source.lanes for at in places], place, banks.column_bits)
-        return lookup(lanes, place, index_bits(len(options))), words, [options]
+        return words, [select(options, lane)]

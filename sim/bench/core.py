@@ -24,10 +24,12 @@ async def identity(dut: Any) -> None:
     """The Verilog belongs to the model beside it, and starts idle."""
     core = await Driver.start(dut)
     assert await core.read("ID") == registers.MAGIC
-    found = await core.read("HASH_HIGH") << 32 | await core.read("HASH_LOW")
-    assert found == network_hash(core.network), "the Verilog was built from another model"
+    assert await core.model_hash() == network_hash(core.network), (
+        "the Verilog was built from another model"
+    )
     assert await core.read("INPUT_WORDS") == input_layout(core.network.input).beats
-    for name in ("STATUS", "ERRORS", "MARGIN", "IRQ_ENABLE", "IRQ_STATUS", "RESULT", "SAMPLES"):
+    assert await core.status() == {"loaded"}
+    for name in ("ERRORS", "MARGIN", "IRQ_ENABLE", "IRQ_STATUS", "RESULT", "SAMPLES"):
         assert await core.read(name) == 0, f"{name} is not zero after reset"
 
 
@@ -48,7 +50,7 @@ async def gaps_and_stalls(dut: Any) -> None:
     await ClockCycles(
         dut.aclk, min(len(core.job.codes), 3) * core.job.design.manifest.latency_cycles
     )
-    assert await core.read("STATUS"), "the core is not busy"
+    assert "busy" in await core.status(), "the core is not busy"
     core.stall()
     await core.expect(core.job.codes)
 
@@ -73,9 +75,7 @@ async def reset_in_mid_sample(dut: Any) -> None:
     core.sink.pause = True
     core.send(sample)
     await core.watched(core.source.wait(), "room for input")
-    await core.write("CONTROL", 1)
-    await core.forget()
-    core.sink.assert_reset()  # the driver resets the DMA with the core
+    await core.command("reset")
     core.sink.pause = False
     assert await core.read("SAMPLES") == await core.read("RESULT") == 0
     await core.check(sample)

@@ -81,6 +81,21 @@ class Driver:
         word = value % (1 << BUS_BITS)
         await self.watched(self.registers.write_dword(REGISTERS[name].offset, word), "write")
 
+    async def status(self) -> set[str]:
+        word = await self.read("STATUS")
+        return {field.name for field in REGISTERS["STATUS"].fields if field.of(word)}
+
+    async def command(self, name: str) -> None:
+        """Every command resets the stages, and a driver then resets the DMA too."""
+        await self.write(
+            "CONTROL", next(f.mask for f in REGISTERS["CONTROL"].fields if f.name == name)
+        )
+        await self.forget()
+        self.sink.assert_reset()
+
+    async def model_hash(self) -> int:
+        return await self.read("HASH_HIGH") << BUS_BITS | await self.read("HASH_LOW")
+
     def packets(self, codes: Ints) -> list[bytes]:
         return [words.tobytes() for words in input_words(self.network.input, codes)]
 
@@ -103,10 +118,10 @@ class Driver:
 
     async def expect(self, codes: Ints, margin: int = 0) -> NDArray[np.uint32]:
         """Every probe and result must be right, with nothing left over."""
-        results, traces = self.job.expected(codes, margin)
+        results, traces = self.job.expected(codes, margin, self.network)
         headers = expected_headers(results, self.network.alarm, self.sequence)
         packets = await self.receive(len(codes))
-        assert not await self.read("STATUS"), "the core is still busy"
+        assert await self.status() == {"loaded"}, "the core is still busy"
         got = packet_traces(packets[:, 0], decode_results(packets).scores)
         expected = traces | packet_traces(headers, results.scores)
         assert_equal(expected, self.watcher.take(len(codes)) | got)

@@ -16,6 +16,7 @@ from pyrospike.hw.stage import Probe
 from pyrospike.model.arrays import Ints, Traces
 from pyrospike.quantize import integer
 from pyrospike.quantize.decision import Results
+from pyrospike.quantize.network import Network
 from pyrospike.sim.compare import decode_probe, first_mismatches
 
 JOB_VARIABLE = "PYROSPIKE_JOB"
@@ -37,9 +38,13 @@ class Job:
         arrays = dict(np.load(os.environ[JOB_VARIABLE]))
         return cls(load_design(Path(str(arrays.pop("design")))), arrays.pop("codes"), arrays)
 
-    def expected(self, codes: Ints, margin: int = 0) -> tuple[Results, Traces]:
-        results, traces = integer.trace(self.design.network, codes, margin)
-        return results, traces | self.reference if codes is self.codes else traces
+    def expected(
+        self, codes: Ints, margin: int = 0, loaded: Network | None = None
+    ) -> tuple[Results, Traces]:
+        network = loaded or self.design.network
+        results, traces = integer.trace(network, codes, margin)
+        referenced = codes is self.codes and network is self.design.network
+        return results, traces | self.reference if referenced else traces
 
 
 def pauses(longest: int) -> Iterator[bool]:

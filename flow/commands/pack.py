@@ -1,0 +1,40 @@
+"""`pyrospike pack`."""
+
+from pathlib import Path
+
+from pyrospike.commands.models import PathArgument, integer_network, open_model
+from pyrospike.hw.manifest import Design, load_design
+from pyrospike.hw.plan import loadable
+from pyrospike.kinds import Summary
+from pyrospike.model.errors import InputError
+from pyrospike.model.files import write_whole
+from pyrospike.quantize.modelfile import Model, network_hash
+
+IMAGE_SUFFIX = ".image"
+
+
+def image_for(design: Design, model: Model, name: PathArgument) -> bytes:
+    if not design.manifest.slots:
+        raise InputError(f"{design.folder}: is not loadable. Build it with --loadable.")
+    network = integer_network(model, name)
+    try:
+        # The firmware keeps the built model's front end and class names.
+        for part in ("frontend", "classes"):
+            if getattr(model.trained, part) != getattr(design.trained, part):
+                raise InputError(f"it differs in its {part}. Build a core for this model.")
+        return loadable.pack(design.network, design.manifest.slots, network)
+    except InputError as error:
+        raise InputError(f"{name} cannot be loaded into {design.folder}: {error}") from None
+
+
+def pack(model: PathArgument, folder: PathArgument, output: PathArgument) -> Summary:
+    """Write the image with which a driver loads `model` into the loadable design in `folder`."""
+    if Path(output).exists() and Path(output).suffix != IMAGE_SUFFIX:
+        raise InputError(
+            f"{output}: exists, and only a {IMAGE_SUFFIX} file is replaced. Rename it."
+        )
+    opened = open_model(model)
+    image = image_for(load_design(Path(folder)), opened, model)
+    write_whole(Path(output), image)
+    identity = network_hash(integer_network(opened, model))
+    return {"image": str(output), "bytes": len(image), "model_hash": f"{identity:016x}"}

@@ -1,0 +1,88 @@
+"""A table of a layer's parameters, fixed or loadable."""
+
+from dataclasses import dataclass
+from math import ceil
+
+import numpy as np
+from amaranth.hdl import Cat, Module, Signal
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
+from numpy.typing import NDArray
+
+from pyrospike.boards.resources import Resources
+from pyrospike.hw.blocks.logic import flow, index_bits, registered
+from pyrospike.hw.blocks.loops import nest
+from pyrospike.hw.blocks.storage import Storage
+from pyrospike.hw.layout import BUS_BITS
+from pyrospike.model.arrays import Ints
+
+LOAD_PORTS = {"load_i": In(flow(BUS_BITS)), "load_o": Out(flow(BUS_BITS))}
+
+
+@dataclass(frozen=True)
+class Table:
+    """Entries of `values` [entry, field], each field `bits` wide, the first in the lowest bits."""
+
+    values: Ints
+    bits: int
+
+    @property
+    def width(self) -> int:
+        return int(self.values.shape[1]) * self.bits
+
+    def words(self) -> NDArray[np.uint32]:
+        """[entry, bus word], lowest first."""
+        bits = (self.values[..., np.newaxis] >> np.arange(self.bits) & 1).astype(np.uint8)
+        entries = np.pad(bits.reshape(len(bits), -1), ((0, 0), (0, -self.width % BUS_BITS)))
+        return np.packbits(entries, axis=1, bitorder="little").view("<u4")
+
+    def entries(self) -> list[int]:
+        return [int.from_bytes(entry.tobytes(), "little") for entry in self.words()]
+
+
+class Parameters(wiring.Component):
+    """`entry` is the table's entry at the `address` of a cycle ago.
+
+    If `loadable`, the first words on `load_i` after a reset replace the table, in the order of
+    `Table.words`. Later ones pass to `load_o` a cycle late, so that tables form a chain.
+    """
+
+    def __init__(self, table: Table, storage: Storage, *, loadable: bool) -> None:
+        self._table, self._storage, self._loadable = table, storage, loadable
+        ports = {"address": In(index_bits(len(table.values))), "entry": Out(table.width)}
+        super().__init__(ports | (LOAD_PORTS if loadable else {}))
+
+    @staticmethod
+    def cost(depth: int, width: int, storage: Storage, *, loadable: bool) -> Resources:
+        if not loadable:
+            return storage.cost(depth, width, rom=True)
+        loader = Resources(lut=12, ff=width + BUS_BITS + 2 * index_bits(depth) + 8)
+        return storage.cost(depth, width) + loader
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        table, build = self._table, self._storage.ram if self._loadable else self._storage.rom
+        m.submodules.table = memory = build(len(table.values), table.width, table.entries())
+        read = memory.read_port()
+        m.d.comb += [read.addr.eq(self.address), self.entry.eq(read.data)]
+        if not self._loadable:
+            return m
+
+        write, full, parts = memory.write_port(), Signal(), ceil(table.width / BUS_BITS)
+        take = Signal()
+        entry, part = nest(m, take, entry=len(table.values), part=parts)
+        gathered = Signal(parts * BUS_BITS, reset_less=True)
+        with m.If(self.load_i.valid):
+            m.d.sync += gathered.eq(Cat(gathered[BUS_BITS:], self.load_i.p))
+        m.d.sync += [
+            write.en.eq(part.wraps),
+            full.eq(full | entry.wraps),
+            self.load_o.valid.eq(self.load_i.valid & full),
+        ]
+        m.d.comb += [
+            take.eq(self.load_i.valid & ~full),
+            write.addr.eq(registered(m, entry.index)),
+            write.data.eq(gathered),
+            self.load_o.p.eq(gathered[-BUS_BITS:]),
+        ]
+        return m

@@ -1,0 +1,104 @@
+"""A spiking layer in its place in a network."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from msgspec import structs
+
+from pyrospike.hw.layout import Layout, input_layout
+from pyrospike.hw.spiking.encoder import TrainDesign
+from pyrospike.hw.spiking.kernel import KernelDesign
+from pyrospike.hw.spiking.neurons import NeuronDesign
+from pyrospike.hw.spiking.poisson import PoissonEncoder
+from pyrospike.model.arrays import Ints
+from pyrospike.quantize.network import Network
+from pyrospike.quantize.spiking.layer import Shape, SpikingLayer
+
+SPARE_MEMBRANE_BITS = 2  # in a loadable core, for other models' biases and thresholds
+
+
+@dataclass(frozen=True)
+class Room:
+    """The widths that a loadable layer has for any model."""
+
+    weight_bits: int
+    membrane_bits: int
+
+
+class Workload:
+    """Keeps the analyses that a layer's designs share.
+
+    `source` is the first layer's true input, and for the others any layout of theirs. A loadable
+    layer's widths hold any weights of its width; `room` is given if the core already exists.
+    """
+
+    def __init__(
+        self,
+        layer: SpikingLayer,
+        output: Shape,
+        steps: int,
+        source: Layout,
+        loadable: bool = False,
+        room: Room | None = None,
+    ) -> None:
+        self.layer, self.steps, self.source = layer, steps, source
+        self.loadable, self._room = loadable, room
+        self.rows, self.columns = (output[axis] * layer.pool[axis] for axis in (0, 1))
+        self.extent = layer.padded_extent(output)
+        self.constant = source.steps == 1 < steps
+        self.weights = layer.weights.reshape(len(layer.weights), -1)
+        self.weight_bits = room.weight_bits if room else layer.weight_bits
+        self.sum_ranges = self._sum_ranges()
+        self._kernels: dict[int, KernelDesign] = {}
+        self._neurons: dict[bytes, tuple[NeuronDesign, TrainDesign]] = {}
+
+    def _sum_ranges(self) -> tuple[Ints, Ints]:
+        """Each channel's least and greatest sum, without its bias."""
+        layer, source, half = self.layer, self.source, 1 << self.weight_bits - 1
+        low = -(1 << source.bits - 1) if source.signed else 0
+        cases = [np.full_like(layer.weights, end) for end in (-half, half - 1)]
+        ends = [
+            structs.replace(layer, weights=weights).current_range(low, low + (1 << source.bits) - 1)
+            for weights in (cases if self.loadable else [layer.weights])
+        ]
+        return np.min(ends, axis=(0, 1)) - layer.bias, np.max(ends, axis=(0, 1)) - layer.bias
+
+    @property
+    def dense(self) -> bool:
+        """Whether the kernel covers the input, so that each row is used once."""
+        return self.rows == self.columns == 1
+
+    def kernel(self, dsps: int) -> KernelDesign:
+        if dsps not in self._kernels:
+            source = self.source
+            self._kernels[dsps] = KernelDesign(self.weights, source.bits, source.signed, dsps)
+        return self._kernels[dsps]
+
+    def neurons(self, least: Ints) -> tuple[NeuronDesign, TrainDesign]:
+        """Both kinds of neuron, for sums from which `least` was taken."""
+        if (key := least.tobytes()) not in self._neurons:
+            layer, gain = self.layer, self.layer.pool_gain(currents=True)
+            offset, reach = gain * (least + layer.bias), gain * (self.sum_ranges[1] - least)
+            design = NeuronDesign(
+                layer.neuron, layer.threshold, offset, reach, self.steps, layer.readout != "spikes"
+            )
+            if self.loadable:
+                spacious = design.needed_bits + SPARE_MEMBRANE_BITS
+                design = replace(design, room=self._room.membrane_bits if self._room else spacious)
+            self._neurons[key] = design, TrainDesign(design)
+        return self._neurons[key]
+
+
+def workloads(
+    network: Network, *, loadable: bool = False, rooms: Sequence[Room] = ()
+) -> list[Workload]:
+    source, found = input_layout(network.input), list[Workload]()
+    if network.input.poisson:
+        source = PoissonEncoder.result(source, network.steps)
+    outputs = network.live_shapes()[1:]
+    for (layer, _, _), output in zip(network.spiking_inputs(), outputs, strict=True):
+        room = rooms[len(found)] if rooms else None
+        found.append(Workload(layer, output, network.steps, source, loadable, room))
+        source = Layout(*output, network.steps, bits=layer.pool_gain(currents=False).bit_length())
+    return found

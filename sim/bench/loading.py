@@ -1,0 +1,74 @@
+"""The regression of a loadable core. It runs last, as a loaded model outlasts a reset."""
+
+import random
+from typing import Any
+
+import cocotb
+import numpy as np
+from msgspec import structs
+
+from pyrospike.hw.bus import registers
+from pyrospike.hw.plan.loadable import pack
+from pyrospike.quantize.decision import Flag
+from pyrospike.quantize.modelfile import network_hash
+from pyrospike.quantize.network import Network
+from pyrospike.sim.bench.driver import Driver
+
+
+def shuffled(network: Network) -> Network:
+    """Another model of the same shape: each layer's channels move up by one."""
+    layers = tuple(
+        structs.replace(
+            layer,
+            **{key: np.roll(getattr(layer, key), 1, 0) for key in ("weights", "bias", "threshold")},
+        )
+        for layer, _, _ in network.spiking_inputs()
+    )
+    return structs.replace(network, layers=layers)
+
+
+async def _write(core: Driver, words: list[int]) -> None:
+    for word in words:
+        await core.write("IMAGE", word)
+
+
+async def _assert_refused(core: Driver) -> None:
+    for header in (await core.receive(1))[:, 0].tolist():
+        assert registers.FLAGS.of(header) & Flag.NO_MODEL and not registers.VALID.of(header)
+        assert registers.LABEL.of(header) == core.network.alarm
+    core.watcher.forget()
+
+
+@cocotb.test()
+async def another_model(dut: Any) -> None:
+    """Only a whole, unharmed image for this core gives valid results again."""
+    core = await Driver.start(dut)
+    design, sample = core.job.design, core.job.codes[:1]
+    core.network = shuffled(design.network)
+    image = np.frombuffer(pack(design.network, design.manifest.slots, core.network), "<u4").tolist()
+    assert await core.read("IMAGE_WORDS") == len(image)
+
+    damaged = image.copy()
+    damaged[random.randrange(2, len(image))] ^= 1 << random.randrange(32)
+    await core.command("load")
+    await _write(core, damaged)
+    assert await core.status() == set()
+    await core.reset()
+    core.send(sample)
+    await _assert_refused(core)
+
+    # A sample that begins before the last word has met the wrong weights.
+    await core.command("load")
+    await _write(core, image[:-1])
+    core.sink.pause = True
+    core.send(sample)
+    while "busy" not in await core.status():
+        pass
+    await _write(core, image[-1:])
+    core.sink.pause = False
+    await _assert_refused(core)
+
+    assert await core.model_hash() == network_hash(core.network)
+    await core.check(core.job.codes)
+    await core.reset()
+    await core.check(sample)

@@ -104,6 +104,21 @@ def confusions(metrics: dict[str, Any], classes: Sequence[str]) -> str:
     return _embedded(figure)
 
 
+def curves(runs: dict[str, dict[str, list[float]]]) -> str:
+    """A panel for each quantity, with a line for each run."""
+    quantities = list(next(iter(runs.values())))
+    figure, axes = _figure(3.4, len(quantities))
+    for each, quantity in zip(axes, quantities, strict=True):
+        lines = [run[quantity] for run in runs.values()]
+        for line in lines:
+            each.plot(range(1, len(line) + 1), line, lw=1)
+        values = np.concatenate(lines)
+        spans_decades = values.max() > 100 * values[values > 0].min(initial=np.inf)
+        each.set(xlabel="epoch", title=quantity, yscale="log" if spans_decades else "linear")
+    figure.legend(axes[0].lines, _plain(list(runs)), loc="outside right center", frameon=False)
+    return _embedded(figure)
+
+
 def trade_off(
     plans: list[tuple[int, Resources]], chosen: tuple[int, Resources], budget: Resources
 ) -> str:

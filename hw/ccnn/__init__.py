@@ -1,1 +1,5 @@
-"""Hardware for the coupled-neuron layer."""
+"""Hardware of the coupled-neuron layer.
+
+A map crosses the pipeline in slots of `lanes` positions, at least `pace` cycles apart. Nothing in
+it can stall: a strobe marks the one cycle in which a slot's values are valid.
+"""

@@ -1,9 +1,9 @@
 """Training an ML-CCNN."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from math import ceil
-from typing import TypedDict
 
 import numpy as np
 import torch
@@ -29,12 +29,7 @@ PAPER_CAVEAT = (
 )
 
 
-class Curves(TypedDict):
-    """After each epoch, on the training rows."""
-
-    loss: list[float]
-    accuracy: list[float]
-    gamma: list[float]
+Curves = dict[str, list[float]]  # after each epoch, on the training rows
 
 
 @contextmanager
@@ -54,7 +49,7 @@ def fit(split: Split, options: TrainOptions, progress: bool = False) -> tuple[Ml
     """Adam on the cross-entropy, with a one-cycle schedule. The test rows are never read."""
     x, y = torch.tensor(split.train_x, dtype=torch.float32), torch.tensor(split.train_y)
     batches = min(max(ceil(len(x) / options.batch), FEWEST_BATCHES), len(x) // 2)
-    curves = Curves(loss=[], accuracy=[], gamma=[])
+    curves = defaultdict[str, list[float]](list)
     with reproducibly(options.seed):
         spec = MlccnnSpec(options.steps, options.hidden, options.variant)
         network = Mlccnn(spec, x.shape[1], int(y.max()) + 1, options.gamma)
@@ -82,9 +77,9 @@ def fit(split: Split, options: TrainOptions, progress: bool = False) -> tuple[Ml
                 logits = torch.cat([network.eval()(part) for part in x.split(4096)])
                 losses = cross_entropy(logits, y, reduction="none")
                 curves["loss"].append(losses.mean().item())
-                curves["accuracy"].append((logits.argmax(dim=1) == y).double().mean().item())
+                curves["error rate"].append((logits.argmax(dim=1) != y).double().mean().item())
                 curves["gamma"].append(network.gamma.item())
-    return network, curves
+    return network, dict(curves)
 
 
 def trained_model(

@@ -15,6 +15,7 @@ from pyrospike.model.sensors.spec import SensorFrontEnd
 FOLDS = 5
 FEWEST_BLOCKS = 4 * FOLDS  # a short table gets shorter blocks
 FEWEST_ROWS = 5  # of each class
+PAPER_FOLDS = 10
 PAPER_TEST_SHARE = 0.3
 SMOTE_NEIGHBOURS = 5
 _FEATURES_TO_TELL_COPIES = 4  # with fewer, rows agree by chance
@@ -86,8 +87,8 @@ def holdout_split(dataset: Dataset, test: Ints, seed: int) -> Split:
     return Split(frontend, train, train_x, train_y, x[test], dataset.y[test])
 
 
-def paper_split(dataset: Dataset, seed: int, fold: int | None = None, folds: int = 10) -> Split:
-    """Oversample, and only then split at random: 70/30, or into `folds` folds.
+def paper_split(dataset: Dataset, seed: int, fold: int | None = None) -> Split:
+    """Oversample, and only then split at random: 70/30, or into ten folds.
 
     Copies, neighbours in time and SMOTE's blends of a row all end up on both sides.
     """
@@ -100,9 +101,9 @@ def paper_split(dataset: Dataset, seed: int, fold: int | None = None, folds: int
             np.arange(len(y)), test_size=PAPER_TEST_SHARE, random_state=seed
         )
     else:
-        train, test = list(StratifiedKFold(folds, shuffle=True, random_state=seed).split(y, y))[
-            fold
-        ]
+        train, test = list(
+            StratifiedKFold(PAPER_FOLDS, shuffle=True, random_state=seed).split(y, y)
+        )[fold]
     real = np.sort(train[train < len(dataset.y)])
     frontend = _fit_frontend(dataset, real)
     x, y = _oversample(frontend.scale(dataset.readings), dataset.y, seed)

@@ -1,0 +1,41 @@
+"""`pyrospike study`."""
+
+import os
+from pathlib import Path
+
+import msgspec
+
+from pyrospike.commands.models import PathArgument
+from pyrospike.kinds import Summary
+from pyrospike.model.errors import InputError
+from pyrospike.model.files import write_folder
+from pyrospike.studies import mlccnn, results
+from pyrospike.studies.runner import run_trials
+
+
+def study(
+    name: str,
+    *,
+    data: PathArgument,
+    output: PathArgument = "out/studies",
+    jobs: int | None = None,
+    epochs: int | None = None,
+) -> Summary:
+    """Run a study or, given a network's name, all of its studies. Finished runs are kept."""
+    if any(count is not None and count < 1 for count in (jobs, epochs)):
+        raise InputError("--jobs and --epochs must be at least 1.")
+    known = mlccnn.studies(epochs)
+    chosen = {key: each for key, each in known.items() if name in (key, *key.split("-", 1))}
+    if not chosen:
+        raise InputError(f"there is no study {name!r}. Choose from: mlccnn, {', '.join(known)}.")
+    summary: Summary = {}
+    for key, each in chosen.items():
+        trials = [trial for row in each.rows for trial in row.trials]
+        outcomes = run_trials(trials, Path(data), Path(output, "runs"), jobs or os.cpu_count() or 1)
+        found = {"method": each.method, "percent": results.table(each, outcomes)}
+        runs = {row.name: [outcomes[trial] for trial in row.trials] for row in each.rows}
+        folder = Path(output, key)
+        record = msgspec.json.encode({**found, "runs": runs})
+        write_folder(folder, {"study.html": results.page(each, outcomes), "study.json": record})
+        summary[key] = {**found, "page": str(folder / "study.html")}
+    return summary

@@ -1,0 +1,56 @@
+"""A study's table, and its page with training curves and confusion matrices."""
+
+from collections.abc import Mapping
+from importlib.resources import files
+from statistics import fmean
+from typing import Any
+
+import jinja2
+import numpy as np
+
+from pyrospike.report import plots
+from pyrospike.studies import Outcome, Row, Study, Trial
+
+Outcomes = Mapping[Trial, Outcome]
+MATRICES_A_LINE = 3
+
+
+def table(study: Study, outcomes: Outcomes) -> list[dict[str, Any]]:
+    """Figures in percent, as papers print them."""
+    return [_line(row, [outcomes[trial] for trial in row.trials]) for row in study.rows]
+
+
+def _line(row: Row, found: list[Outcome]) -> dict[str, Any]:
+    accuracies = [100 * outcome.metrics["accuracy"] for outcome in found]
+    integers = [100 * each.integer_accuracy for each in found if each.integer_accuracy is not None]
+    return {
+        "name": row.name,
+        "runs": len(found),
+        "published": row.published,
+        "accuracy": fmean(accuracies),
+        "lowest": min(accuracies) if len(found) > 1 else None,
+        "highest": max(accuracies) if len(found) > 1 else None,
+        "integer": fmean(integers) if integers else None,
+        "precision": 100 * fmean(outcome.metrics["precision"] for outcome in found),
+        "recall": 100 * fmean(outcome.metrics["recall"] for outcome in found),
+        "f1": 100 * fmean(outcome.metrics["f1"] for outcome in found),
+    }
+
+
+def page(study: Study, outcomes: Outcomes) -> str:
+    firsts = {row.name: outcomes[row.trials[0]] for row in study.rows}
+    classes = next(iter(firsts.values())).classes
+    summed = [
+        (row.name, {"confusion": np.sum([outcomes[t].metrics["confusion"] for t in row.trials], 0)})
+        for row in study.rows
+    ]
+    template = files(__package__).joinpath("study.html.j2").read_text()
+    return jinja2.Template(template, autoescape=True).render(
+        study=study,
+        table=table(study, outcomes),
+        curves=plots.curves({name: each.curves for name, each in firsts.items() if each.curves}),
+        confusions=[
+            plots.confusions(dict(summed[at : at + MATRICES_A_LINE]), classes)
+            for at in range(0, len(summed), MATRICES_A_LINE)
+        ],
+    )

@@ -1,0 +1,99 @@
+"""Registers and adder trees whose widths follow from worst-case ranges."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeVar
+
+from amaranth.hdl import Module, Signal, Value
+
+from pyrospike.boards.resources import Resources
+from pyrospike.hw.blocks.adders import delay_cost, tree_depth
+from pyrospike.hw.blocks.logic import carry_chains, registered, shape_of
+from pyrospike.quantize.ccnn.layer import Range
+
+Item = TypeVar("Item")
+
+
+def bits(span: Range) -> int:
+    width: int = shape_of(*span).width
+    return width
+
+
+def hull(spans: Sequence[Range]) -> Range:
+    return Range(min(span.low for span in spans), max(span.high for span in spans))
+
+
+def product_range(one: Range, other: Range) -> Range:
+    corners = [mine * theirs for mine in one for theirs in other]
+    return Range(min(corners), max(corners))
+
+
+def fitted(m: Module, value: Value, span: Range, name: str) -> Value:
+    """`value`, which lies in `span`, in just the bits that `span` needs."""
+    wire = Signal(shape_of(*span), name=name)
+    m.d.comb += wire.eq(value)
+    return wire
+
+
+def captured(m: Module, value: Value, strobe: Value, name: str) -> Value:
+    """`value` as it was at the last `strobe`."""
+    held = Signal(value.shape(), name=name, reset_less=True)
+    with m.If(strobe):
+        m.d.sync += held.eq(value)
+    return held
+
+
+def multiplier_cost(one: Range, other: Range) -> Resources:
+    """A DSP48 multiplies signed numbers of 25 and 18 bits; wider ones take several, and adders."""
+    narrow, wide = sorted(bits(span) + (span.low >= 0) for span in (one, other))
+    tiles = (1 + max(0, -((25 - wide) // 17))) * (1 + max(0, -((18 - narrow) // 17)))
+    return Resources(dsp=tiles) + adder_cost(wide) * (tiles - 1)
+
+
+def adder_cost(width: int) -> Resources:
+    return Resources(lut=width, ff=width, carry4=carry_chains(width))
+
+
+@dataclass(frozen=True)
+class AdderTree:
+    """Sums registered products, one level a cycle. The first level lies inside the DSP slices."""
+
+    terms: tuple[Range, ...]
+
+    @property
+    def depth(self) -> int:
+        return tree_depth(len(self.terms))
+
+    @cached_property
+    def _levels(self) -> list[list[Range]]:
+        levels = [list(self.terms)]
+        while len(levels[-1]) > 1:
+            levels.append(
+                [Range(*map(sum, zip(*pair, strict=True))) for pair in _pairs(levels[-1])]
+            )
+        return levels
+
+    @property
+    def total(self) -> Range:
+        return self._levels[-1][0]
+
+    def cost(self, latency: int) -> Resources:
+        pairs = [pair for level in self._levels[1:-1] for pair in _pairs(level)]
+        nodes = (
+            adder_cost(max(map(bits, pair))) if len(pair) == 2 else Resources(ff=bits(pair[0]))
+            for pair in pairs
+        )
+        return sum(nodes, delay_cost(latency - self.depth) * bits(self.total))
+
+    def build(self, m: Module, terms: Sequence[Value], latency: int) -> Value:
+        for spans in self._levels[1:]:
+            terms = [
+                registered(m, fitted(m, sum(pair[1:], pair[0]), span, "sum"), name="partial")
+                for pair, span in zip(_pairs(terms), spans, strict=True)
+            ]
+        return registered(m, terms[0], latency - self.depth)
+
+
+def _pairs(items: Sequence[Item]) -> Iterator[Sequence[Item]]:
+    return (items[at : at + 2] for at in range(0, len(items), 2))

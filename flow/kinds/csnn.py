@@ -46,9 +46,10 @@ def train(data: Path, checkpoint: Path, options: TrainOptions) -> tuple[FloatMod
 def quantize(model: FloatModel, data: Path, options: QuantizeOptions) -> tuple[Network, Summary]:
     from pyrospike.quantize.spiking.quantizer import quantize_csnn
 
-    network, validation = quantize_csnn(model, data, options)
+    network, tuned, validation = quantize_csnn(model, data, options)
     layers = [layer for layer in network.layers if isinstance(layer, SpikingLayer)]
     summary: Summary = {
+        "method": "quantization-aware training" if tuned else "post-training quantization",
         "bits": {layer.name: layer.weight_bits for layer in layers},
         "zeros": {layer.name: _share(layer.weights == 0) for layer in layers},
         **_describe("validation", validation),

@@ -31,11 +31,10 @@ class Variety:
     mixed: float = 0.6
     snr_db: tuple[float, float] = (-2, 18)
     layered: float = 0.25  # two sounds of the same class
-    filtered: float = 0.8
+    filtered: float = 0.75
     filter_db: float = 4.0
-    echo: float = 0.15
+    echo: float = 0.12
     noisy: float = 0.3
-    stretch: float = 0.15
     level_db: tuple[float, float] = (-52, -24)
     extreme_level: float = 0.08
 

@@ -71,8 +71,7 @@ def list_recordings(frontend: MelFrontEnd, data: Path) -> Part:
     recordings = [Recording(str(path), path, label) for path, label in files if _is_audio(path)]
     if not recordings:
         raise InputError(f"{data}: has no class folders with audio in them. {_LAYOUT}")
-    labels = {recording.label for recording in recordings}
-    others = [path for path, label in files if label in labels and not _is_audio(path)]
+    others = [path for path, _ in files if not _is_audio(path)]
     others += [path for path in _entries(data) if _is_audio(path) and path.is_file()]
     left_out = left_out_note([str(path) for path in others], "not audio in a class folder")
     return Part(recordings, f"{data}{left_out}")

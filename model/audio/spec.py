@@ -15,6 +15,16 @@ class MelFrontEnd(Struct, frozen=True, tag="mel", forbid_unknown_fields=True):
     bands: int = 64
     floor_db: float = -100.0
 
+    def __post_init__(self) -> None:
+        if not (1000 <= self.rate <= 192_000 and 1 <= self.bands <= 512):
+            raise ValueError("the rate must be 1 to 192 kHz, and the bands 1 to 512")
+        if not (1 <= self.hop <= self.window <= 1 << 14 and self.window % 2 == 0):
+            raise ValueError("the window must be even, from one hop to 16384 samples")
+        if not (2 * self.window < self.clip_samples <= 60 * self.rate and self.frames <= 4096):
+            raise ValueError("a clip must be over two windows, and at most 60 s and 4096 frames")
+        if not -200 <= self.floor_db < 0:
+            raise ValueError(f"the floor must be -200 to 0 dB, not {self.floor_db}")
+
     @property
     def frames(self) -> int:
         return 1 + self.clip_samples // self.hop

@@ -67,7 +67,7 @@ def read_groups(path: Path, recordings: Sequence[Recording]) -> list[str]:
         readings = [_group_rows(lines, separator) for separator in "\t;,|"]
     except (OSError, UnicodeDecodeError, csv.Error) as error:
         raise InputError(f"{path}: cannot be read ({error}). {cure}") from None
-    groups = []
+    groups: list[str] = []
     for recording in recordings:
         # The longest tail of the path that is listed, with or without its extension.
         parts = Path(recording.name.casefold()).parts

@@ -34,13 +34,14 @@ class Layer:
         else:
             currents = functional.conv2d(flat, self.weight, self.bias)
             currents = currents.contiguous(memory_format=torch.channels_last)
-        return currents.unflatten(0, x.shape[:-3])
+        return torch.unflatten(currents, 0, x.shape[:-3])
 
     def pooled(self, x: Tensor) -> Tensor:
         if self.pool == 1:
             return x
         if x.requires_grad:
-            return functional.max_pool2d(x.flatten(0, -4), self.pool).unflatten(0, x.shape[:-3])
+            pooled = functional.max_pool2d(x.flatten(0, -4), self.pool)
+            return torch.unflatten(pooled, 0, x.shape[:-3])
         # Several times faster, as it records no positions for a backward pass.
         rows = torch.maximum(x[..., 0::2, :], x[..., 1::2, :])
         return torch.maximum(rows[..., 0::2], rows[..., 1::2])
@@ -60,7 +61,7 @@ class Layer:
         if self.pool_currents or self.pool == 1:
             return self.neurons(self.pooled(currents))
         outputs = [self.pooled(fired) for _, fired in self.neurons.run(currents)]
-        return torch.cat(outputs).unflatten(0, (len(outputs), -1))
+        return torch.unflatten(torch.cat(outputs), 0, (len(outputs), -1))
 
 
 def _by_position(x: Tensor) -> Tensor:
@@ -92,13 +93,13 @@ def spiking_rates(layers: Sequence[Layer], x: Tensor) -> list[Tensor]:
 @torch.no_grad()
 def measured_rates(layers: Sequence[Layer], x: Tensor) -> list[Tensor]:
     """The same without gradients. On a CPU, one clip at a time stays in the cache."""
-    parts = [spiking_rates(layers, part) for part in x.split(1 if x.is_cpu else 64)]
+    parts = [spiking_rates(layers, part) for part in torch.split(x, 1 if x.is_cpu else 64)]
     return [torch.cat(rates) for rates in zip(*parts, strict=True)]
 
 
-def steady_rate(spec: CsnnSpec, drive: Tensor) -> Tensor:
-    """About the rate at which a constant current of `drive` thresholds fires, before clipping."""
-    return drive - (1 - spec.beta)
+def idle_drive(spec: CsnnSpec) -> float:
+    """The current, in thresholds, that just leaks away. What exceeds it is about the rate."""
+    return 1 - spec.beta
 
 
 def rates_with_twin_gradient(layers: Sequence[Layer], x: Tensor) -> list[Tensor]:
@@ -111,7 +112,7 @@ def rates_with_twin_gradient(layers: Sequence[Layer], x: Tensor) -> list[Tensor]
     x = live_part(layers, x)
     for layer, true_rate in zip(layers, measured, strict=True):
         drive = layer.pooled(layer.convolve(x)) / layer.neurons.threshold
-        estimate = steady_rate(layer.neurons.spec, drive)
+        estimate = drive - idle_drive(layer.neurons.spec)
         if layer is not layers[-1]:  # a saturated wrong answer must still learn
             estimate = functional.hardtanh(estimate, 0, 1)
         x = true_rate + (estimate - estimate.detach())

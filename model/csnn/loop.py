@@ -1,6 +1,7 @@
 """The epochs of training: schedule, early stopping and resuming."""
 
 import copy
+import logging
 from collections.abc import Callable
 from pathlib import Path
 
@@ -22,6 +23,8 @@ from pyrospike.model.csnn.options import Schedule
 from pyrospike.model.csnn.stages import SpikingStage, Stage, TwinStage, count_loss, ramp
 from pyrospike.model.csnn.twin import Twin
 from pyrospike.model.samples import Samples
+
+log = logging.getLogger(__name__)
 
 Epoch = Callable[[Generator], tuple[Floats, Ints]]  # gives an epoch's clips and their labels
 
@@ -65,6 +68,8 @@ def fit(
                 save_checkpoint(checkpoint, progress, modules, stage.optimizer)
                 bar.set_postfix(loss=f"{loss:.3f}", refresh=False)
                 bar.update()
+                if bar.disable and progress.epoch % 10 == 0:  # no terminal to draw the bar on
+                    log.info("epoch %d of %d: loss %.3f", progress.epoch, schedule.epochs, loss)
     if progress.best_epoch:
         network.load_state_dict(best.state_dict())
     network.eval()

@@ -9,6 +9,9 @@ from pyrospike.model.errors import InputError
 
 EPOCH_CLIPS = 1024
 _PAPER = CsnnSpec()
+_Count = Annotated[int, Meta(ge=1)]
+_Batch = Annotated[int, Meta(ge=2, le=EPOCH_CLIPS)]
+_Rate = Annotated[float, Meta(gt=0, le=1)]
 
 
 class TrainOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -29,30 +32,26 @@ class TrainOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
         str | None, Meta(description="a model to fine-tune, which keeps its shape and classes")
     ] = None
     epochs: Annotated[
-        int | None,
+        _Count | None,
         Meta(
-            description=f"rounds of {EPOCH_CLIPS} varied clips: 240, or 10 with --init; "
-            "paper: at most 2000 passes over the clips",
-            ge=1,
+            description=f"rounds of {EPOCH_CLIPS} varied clips: 200, or 10 with --init; "
+            "paper: at most 2000 passes over the clips"
         ),
     ] = None
     twin_share: Annotated[
         float,
-        Meta(description="the share of epochs spent on the fast non-spiking twin", ge=0, lt=1),
-    ] = 0.88
+        Meta(description="the share of epochs spent on the fast non-spiking twin", gt=0, lt=1),
+    ] = 0.85
     patience: Annotated[
-        int | None,
+        _Count | None,
         Meta(
             description="stop after this many spiking epochs without a better validation loss, "
-            "and keep the best; never by default; paper: 100",
-            ge=1,
+            "and keep the best; never by default; paper: 100"
         ),
     ] = None
-    batch: Annotated[
-        int | None, Meta(description="clips in a batch: 32; paper: 64", ge=2, le=EPOCH_CLIPS)
-    ] = None
+    batch: Annotated[_Batch | None, Meta(description="clips in a batch: 32; paper: 64")] = None
     learning_rate: Annotated[
-        float | None, Meta(description="its peak: 0.006; paper: a constant 0.001", gt=0, le=1)
+        _Rate | None, Meta(description="its peak: 0.006; paper: a constant 0.001")
     ] = None
     synthetic: Annotated[
         float, Meta(description="the share of synthetic crackle and near misses", ge=0, lt=1)
@@ -108,9 +107,9 @@ class TrainOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
                 surrogate=self.surrogate or "fast-sigmoid",
                 paper=True,
             )
-        epochs = self.epochs or (10 if self.init else 240)
+        epochs = self.epochs or (10 if self.init else 200)
         return Schedule(
-            twin_epochs=0 if self.init else int(epochs * self.twin_share),
+            twin_epochs=0 if self.init else max(1, int(epochs * self.twin_share)),
             epochs=epochs,
             patience=self.patience,
             batch=self.batch or 32,

@@ -26,8 +26,8 @@ class CsnnSpec(Struct, frozen=True, tag="csnn", forbid_unknown_fields=True):
     def __post_init__(self) -> None:
         if not (self.steps >= 1 and 0 <= self.beta <= 1 and self.threshold > 0):
             raise ValueError("needs one or more steps, beta from 0 to 1 and a positive threshold")
-        if len(self.channels) != 3 or not all(1 <= count <= 512 for count in self.channels):
-            raise ValueError(f"channels must be three numbers from 1 to 512, not {self.channels}")
+        if len(self.channels) != 3 or not all(1 <= count <= 128 for count in self.channels):
+            raise ValueError(f"channels must be three numbers from 1 to 128, not {self.channels}")
         if not (0 <= self.hidden <= 4096 and self.steps <= 512):
             raise ValueError("hidden must be 0 to 4096, and steps at most 512")
         if not set(self.pool_currents) <= {1, 2, 3}:

@@ -12,7 +12,7 @@ from pyrospike.model.csnn.network import Csnn
 from pyrospike.model.csnn.options import Schedule
 from pyrospike.model.csnn.twin import Twin
 
-_TWIN_WEIGHT_DECAY = 0.05
+_TWIN_WEIGHT_DECAY = 0.12
 # Spiking updates, in units of the learning rate: a weight's is relative to its layer's RMS.
 _WEIGHT_STEP, _BIAS_STEP = 1.7, 0.5
 
@@ -54,10 +54,9 @@ class TwinStage(Stage):
         kernels = [each for each in twin.parameters() if each.ndim > 1]
         others = [each for each in twin.parameters() if each.ndim == 1]
         self.optimizer = torch.optim.AdamW(
-            [{"params": kernels}, {"params": others, "weight_decay": 0}],
-            schedule.learning_rate,
-            weight_decay=_TWIN_WEIGHT_DECAY,
+            kernels, schedule.learning_rate, weight_decay=_TWIN_WEIGHT_DECAY
         )
+        self.optimizer.add_param_group({"params": others, "weight_decay": 0})
 
     def gradients(self, x: Tensor, labels: Tensor) -> float:
         rates = self.twin(x)
@@ -101,4 +100,4 @@ class SpikingStage(Stage):
 def micro_batches(x: Tensor, y: Tensor, cpu_size: int) -> Iterable[tuple[Tensor, Tensor]]:
     """A CPU is faster on pieces that fit its cache."""
     size = cpu_size if x.is_cpu else 64
-    return zip(x.split(size), y.split(size), strict=True)
+    return zip(torch.split(x, size), torch.split(y, size), strict=True)

@@ -64,7 +64,7 @@ def _moments(teacher: Layer, float_input: Tensor, given: Tensor) -> Moments:
     inputs = given.new_zeros(size, size, dtype=torch.float64)
     targets = inputs.new_zeros(len(teacher.bias), size)
     count = 0
-    for wanted, actual in zip(float_input.split(32), given.split(32), strict=True):
+    for wanted, actual in zip(torch.split(float_input, 32), torch.split(given, 32), strict=True):
         currents = teacher.convolve(wanted).flatten(2) / teacher.neurons.threshold
         some = slice(None, None, currents.shape[2] // _POSITIONS | 1)
         windows = functional.unfold(actual, teacher.weight.shape[2:])

@@ -16,7 +16,7 @@ def trace_float_csnn(trained: Csnn, network: Network, x: Floats) -> Traces:
     layers = trained.layers()
     found: dict[str, list[Floats]] = {}
     # One clip at a time, as `Csnn.rates` runs, so that sums round alike.
-    for clip in live_part(layers, trained.norm(as_batch(x, trained.device))).split(1):
+    for clip in torch.split(live_part(layers, trained.norm(as_batch(x, trained.device))), 1):
         output = clip[None]
         for layer, integer in zip(layers, network.layers, strict=True):
             assert isinstance(integer, SpikingLayer)

@@ -1,6 +1,7 @@
 """From a trained CSNN and some recordings to its integer network."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,10 +20,13 @@ from pyrospike.quantize.spiking.options import QuantizeOptions
 _CALIBRATION_CLIPS = 512
 
 
-def quantize_csnn(
-    model: FloatModel, data: Path, options: QuantizeOptions
-) -> tuple[Network, Samples]:
-    """The integer network, and validation clips that played no part in making it."""
+class Quantized(NamedTuple):
+    network: Network
+    tuned: bool  # whether quantization-aware training improved on the calibration, and was kept
+    validation: Samples  # clips that played no part in either
+
+
+def quantize_csnn(model: FloatModel, data: Path, options: QuantizeOptions) -> Quantized:
     spec, frontend = shape_of(model)
     widths = options.per_layer(spec.layers)
     # The training's seed holds out the same recordings again.
@@ -35,6 +39,7 @@ def quantize_csnn(
 
     teacher, inputs = network_of(model), input_format(frontend)
     student = calibrate(teacher, inputs, x[:_CALIBRATION_CLIPS], widths)
-    distil(student, teacher, inputs, x, options.epochs, options.learning_rate, rng)
+    tuned = distil(student, teacher, inputs, x, options.epochs, options.learning_rate, rng)
     alarm = model.classes.index(model.alarm)
-    return Network(inputs, spec.steps, student.export(), len(model.classes), alarm), validation
+    network = Network(inputs, spec.steps, student.export(), len(model.classes), alarm)
+    return Quantized(network, tuned, validation)

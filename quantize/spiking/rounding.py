@@ -34,10 +34,6 @@ def top_level(bits: int) -> int:
     return (1 << bits - 1) - 1
 
 
-def max_threshold(bits: int) -> int:
-    return _MAX_THRESHOLD_PER_LEVEL * max(top_level(bits), 15)
-
-
 def round_layer(weights: Tensor, moments: Moments, bits: int, prune: float) -> Rounded:
     """Integers for float weights [channel, input] in thresholds, with the bias first."""
     mean = moments.inputs[0]
@@ -53,11 +49,12 @@ def round_layer(weights: Tensor, moments: Moments, bits: int, prune: float) -> R
     kept[:, 1:] = size.argsort(1).argsort(1) >= prune * size.shape[1]
     # Every clipping is tried at once, as further channels.
     clips = torch.tensor(_CLIPPINGS)[:, None] * size.amax(1)
-    thresholds = (top_level(bits) / clips).round().clamp(1, max_threshold(bits))
+    largest = _MAX_THRESHOLD_PER_LEVEL * top_level(max(bits, 5))
+    thresholds = (top_level(bits) / clips).round().clamp(1, largest)
     scaled = (wanted * thresholds[..., None]).flatten(0, 1)
     latent, error = _round_in_turn(scaled, spread, kept.repeat(len(clips), 1) * top_level(bits))
     best = (error.view_as(thresholds) / thresholds.square()).argmin(0), torch.arange(len(wanted))
-    return Rounded(latent.unflatten(0, thresholds.shape)[best], kept, thresholds[best])
+    return Rounded(torch.unflatten(latent, 0, thresholds.shape)[best], kept, thresholds[best])
 
 
 def _round_in_turn(weights: Tensor, spread: Tensor, limits: Tensor) -> tuple[Tensor, Tensor]:

@@ -13,9 +13,10 @@ from pyrospike.model.csnn.layers import Layer
 from pyrospike.model.csnn.lif import Neurons
 from pyrospike.model.csnn.spec import CsnnSpec
 from pyrospike.quantize.spiking.layer import MAX_LEAK_SHIFT, Neuron, SpikingLayer
-from pyrospike.quantize.spiking.rounding import Rounded, max_threshold, top_level
+from pyrospike.quantize.spiking.rounding import Rounded, top_level
 
 _INEXACT_SHIFT, _INEXACT_FRACTION = 6, 4
+_SETTLING = 0.5  # how far a latent weight starts towards its integer
 
 
 def integer_neuron(spec: CsnnSpec) -> Neuron:
@@ -47,29 +48,29 @@ class StudentLayer(nn.Module):
             return kernel.to(memory_format=torch.channels_last)
 
         self._kept = shaped(rounded.kept)
+        self._threshold = rounded.threshold.to(teacher.weight)
         self.weight = nn.Parameter(shaped(rounded.latent))
-        # These two are relative to the first threshold, so that one learning rate suits all.
-        self._unit = rounded.threshold.to(teacher.weight)
-        self.bias = nn.Parameter(rounded.latent[:, 0].round().to(teacher.weight) / self._unit)
-        self.threshold = nn.Parameter(torch.ones_like(self._unit))
+        # In thresholds, so that one learning rate suits every channel.
+        self.bias = nn.Parameter(rounded.latent[:, 0].round().to(teacher.weight) / self._threshold)
         self.clip()
+        # The roundings make up for each other, so only a steady gradient may change one.
+        self.weight.data.lerp_(self.weight.data.round(), _SETTLING)
 
     @torch.no_grad()
     def clip(self) -> None:
         """Keep the latent values where they round to integers that are allowed."""
         limit = top_level(self._bits) + 0.49
         self.weight.clamp_(-limit, limit)
-        self.threshold.clamp_(1 / self._unit, max_threshold(self._bits) / self._unit)
 
     def _integers(self) -> tuple[Tensor, Tensor, Tensor]:
-        bias, threshold = (_rounded(each * self._unit) for each in (self.bias, self.threshold))
-        return _rounded(self.weight) * self._kept, bias, threshold
+        bias = _rounded(self.bias * self._threshold)
+        return _rounded(self.weight) * self._kept, bias, self._threshold
 
     def layer(self, dtype: torch.dtype) -> Layer:
         neuron = self._neuron
         weight, bias, threshold = (x.to(dtype) * (1 << neuron.fraction) for x in self._integers())
         neurons = Neurons(
-            msgspec.structs.replace(self._teacher.neurons.spec, beta=neuron.beta),
+            msgspec.structs.replace(self._teacher.neurons.spec, beta=float(neuron.beta)),
             threshold[:, None, None],
             round_leak=Tensor.ceil_ if neuron.rounding else Tensor.floor_,
         )
@@ -93,8 +94,8 @@ class StudentLayer(nn.Module):
         weight, bias, threshold = (each.detach().abs() for each in self._integers())
         step = (weight.flatten(1).sum(1) * largest_input + bias + threshold).max().item()
         neuron, steps = self._neuron, self._teacher.neurons.spec.steps
-        growth = sum(neuron.beta**age for age in range(steps)) * max(neuron.leak, 1)
-        return step * growth * (1 << neuron.fraction) < 1 << 24
+        growth = sum(float(neuron.beta) ** age for age in range(steps))
+        return bool(step * growth * (1 << neuron.fraction + neuron.leak_shift) < 1 << 24)
 
 
 def _as_ints(values: Tensor) -> Ints:

@@ -1,10 +1,11 @@
 import msgspec
 import numpy as np
 import pytest
+from lively import SMALL as SECOND_LONG
 from sounds import write_classes
 
 from pyrospike.kinds import csnn
-from pyrospike.model.csnn import loop, material
+from pyrospike.model.csnn import loop, material, training
 from pyrospike.model.csnn.options import TrainOptions
 from pyrospike.model.errors import InputError
 from pyrospike.quantize.modelfile import Model, save_model
@@ -26,11 +27,14 @@ def train(folder, tmp_path, **options):
     return csnn.train(folder, tmp_path / "checkpoint", TrainOptions(**SMALL | options))
 
 
-def test_it_learns_and_knows_what_it_was_trained_on(folder, tmp_path):
-    model, summary = train(folder, tmp_path, epochs=30, twin_share=0.75)
+def test_it_learns_and_knows_what_it_was_trained_on(folder, tmp_path, monkeypatch):
+    monkeypatch.setattr(training, "MelFrontEnd", lambda: SECOND_LONG)
+    model, summary = train(folder, tmp_path, epochs=50, twin_share=0.8)
     assert (model.classes, model.alarm) == (("nofire", "fire"), "fire")
-    assert summary["validation"].startswith("4 clips") and "trained on" not in summary["validation"]
-    assert len(csnn.read_labelled(model, folder, None).trained_on) == 10
+    assert (
+        summary["validation"].startswith("20 clips") and "trained on" not in summary["validation"]
+    )
+    assert len(csnn.read_labelled(model, folder, None).trained_on) == 50
     assert str(folder) not in str(model.recipe)
     fresh = csnn.read_labelled(model, write_classes(tmp_path / "fresh", 10, seed=1), None)
     assert not fresh.trained_on

@@ -1,0 +1,64 @@
+"""CPU time for a clip in each way of training the paper's CSNN, on one thread.
+
+python benchmarks/training.py
+"""
+
+import time
+from collections.abc import Callable
+
+import msgspec
+import torch
+from tabulate import tabulate
+from torch import Tensor
+
+from pyrospike.bundled import model_path
+from pyrospike.kinds import csnn
+from pyrospike.model.csnn.network import as_batch, network_of
+from pyrospike.model.csnn.options import TrainOptions
+from pyrospike.model.csnn.stages import SpikingStage, TwinStage, count_loss
+from pyrospike.model.csnn.step_loop import usual_loop
+from pyrospike.model.csnn.twin import Twin
+from pyrospike.quantize.modelfile import load_model
+
+CLIPS = 32
+ROUNDS = 3
+
+
+def main() -> None:
+    torch.set_num_threads(1)
+    model = load_model(model_path("csnn")).trained
+    network = network_of(model).cpu()
+    x = network.norm(as_batch(csnn.synthesize(model, CLIPS).x, network.device))
+    labels = torch.arange(CLIPS) % 2
+
+    def usual(size: int) -> Callable[[Tensor, Tensor], None]:
+        def gradients(x: Tensor, labels: Tensor) -> None:
+            for part, truth in zip(torch.split(x, size), torch.split(labels, size), strict=True):
+                rates = usual_loop(network, part)[-1].mean(0).flatten(1)
+                torch.autograd.backward(count_loss(rates, truth, network.spec.steps))
+
+        return gradients
+
+    schedule = TrainOptions().schedule()
+    through_time = msgspec.structs.replace(schedule, surrogate="fast-sigmoid")
+    ways = {
+        "snnTorch's step loop, whole batch": usual(CLIPS),
+        "snnTorch's step loop, 4 clips at once": usual(4),
+        "through time (--surrogate, --protocol paper)": SpikingStage(
+            network, through_time
+        ).gradients,
+        "true spikes, gradient of the rates": SpikingStage(network, schedule).gradients,
+        "twin": TwinStage(network, Twin(network), schedule).gradients,
+    }
+    times: dict[str, list[float]] = {name: [] for name in ways}
+    for _ in range(ROUNDS):
+        for name, gradients in ways.items():
+            start = time.process_time()
+            gradients(x, labels)
+            times[name].append((time.process_time() - start) / CLIPS * 1000)
+    rows = [(name, min(each)) for name, each in times.items()]
+    print(tabulate(rows, ["forward and backward", "ms a clip"], "github", floatfmt=".1f"))
+
+
+if __name__ == "__main__":
+    main()

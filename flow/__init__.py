@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from pyrospike.commands.classify import predict as predict
     from pyrospike.commands.demo import demo as demo
     from pyrospike.commands.doctor import doctor as doctor
+    from pyrospike.commands.exchange import export_model as export_model
+    from pyrospike.commands.exchange import import_model as import_model
     from pyrospike.commands.learn import quantize_model as quantize_model
     from pyrospike.commands.learn import train as train
     from pyrospike.commands.listen import listen as listen
@@ -30,6 +32,8 @@ _HOMES = {
     "demo": "commands.demo",
     "doctor": "commands.doctor",
     "evaluate": "commands.classify",
+    "export_model": "commands.exchange",
+    "import_model": "commands.exchange",
     "listen": "commands.listen",
     "pack": "commands.pack",
     "plan": "commands.build",

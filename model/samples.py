@@ -8,6 +8,11 @@ import numpy as np
 from pyrospike.model.arrays import Floats, Ints
 
 
+def evenly_spaced(count: int, limit: int | None) -> list[int]:
+    """At most `limit` indices, from the first to the last."""
+    return [round(at) for at in np.linspace(0, count - 1, min(count, limit or count))]
+
+
 @dataclass(frozen=True)
 class Samples:
     """Features after the front end: log-Mel decibels, or scaled sensor readings."""
@@ -26,7 +31,9 @@ class Samples:
         """At most `limit` samples, evenly spaced so that every class keeps its share."""
         if limit is None or limit >= len(self):
             return self
-        kept = np.linspace(0, len(self) - 1, limit).round().astype(int).tolist()
+        return self.at(evenly_spaced(len(self), limit))
+
+    def at(self, kept: list[int]) -> Self:
         return replace(
             self,
             x=self.x[kept],

@@ -5,6 +5,7 @@ from msgspec import Struct
 from pyrospike.model.arrays import Floats, Ints
 from pyrospike.model.audio.spec import MelFrontEnd
 from pyrospike.model.csnn.spec import CsnnSpec
+from pyrospike.model.imported.spec import ImportedSpec
 from pyrospike.model.mlccnn.spec import MlccnnSpec
 from pyrospike.model.sensors.spec import SensorFrontEnd
 
@@ -12,8 +13,8 @@ from pyrospike.model.sensors.spec import SensorFrontEnd
 class FloatModel(Struct, frozen=True, forbid_unknown_fields=True):
     classes: tuple[str, ...]
     alarm: str  # the class that means fire
-    frontend: MelFrontEnd | SensorFrontEnd
-    spec: CsnnSpec | MlccnnSpec
+    frontend: MelFrontEnd | SensorFrontEnd | None
+    spec: CsnnSpec | MlccnnSpec | ImportedSpec
     weights: dict[str, Floats]
     trained_on: Ints  # 64-bit fingerprints of the training samples
     recipe: dict[str, str | int | float | bool | None] = {}  # the training options

@@ -14,7 +14,8 @@ void pyro_mel_frame(pyro_mel *mel, const float *samples, pyro_code *codes)
     for (size_t band = 0; band < PYRO_COLUMNS; band++) {
         const float power =
             pyro_dot(weights, mel->power + pyro_band_starts[band], pyro_band_sizes[band]);
-        bands[band] = power > PYRO_FLOOR_POWER ? power : PYRO_FLOOR_POWER;
+        const float limited = power > PYRO_FLOOR_POWER ? power : PYRO_FLOOR_POWER;
+        bands[band] = PYRO_FLOOR_ADDED ? power + PYRO_FLOOR_POWER : limited;
         weights += pyro_band_sizes[band];
     }
     for (size_t band = 0; band < PYRO_COLUMNS; band++)

@@ -75,6 +75,27 @@ def _add_listen(parser: ArgumentParser) -> None:
         parser.add_argument(flag, type=kind, metavar=unit, help=f"{meaning} (default: {default})")
 
 
+def _add_exchange(commands: Any, words: list[str]) -> None:
+    bring = _add_command(commands, "import", "take in an snnTorch or NIR network", "import_model")
+    bring.add_argument("source", metavar="SOURCE", help="a NIR file, or file.py:Class")
+    _add_output(bring, "MODEL")
+    bring.add_argument("--frontend", metavar="FILE", help="an audio model's front end, in TOML")
+    bring.add_argument(
+        "--features", help="your own, to check the front end: file.py:function, or an .npz"
+    )
+    if "import" in words:
+        from pyrospike.model.imported.options import ImportOptions
+
+        add_options(bring, {"import": ImportOptions})
+
+    export = _add_command(commands, "export", "write an imported model as NIR", "export_model")
+    export.add_argument("model", metavar="MODEL", help="a model file")
+    _add_output(export, "FILE")
+    export.add_argument(
+        "--dt", type=float, metavar="SECONDS", help="a step (default: as imported, or 0.0001)"
+    )
+
+
 def make_parser(words: list[str]) -> ArgumentParser:
     """`words` is the command line: options that are slow to import load only when it may use them."""
     root = _Parser(
@@ -108,6 +129,8 @@ def make_parser(words: list[str]) -> ArgumentParser:
             network.add_argument("data", metavar="DATA", help=DATA)
             _add_output(network, "MODEL")
             add_options(network, {name: options})
+
+    _add_exchange(commands, words)
 
     evaluate = _add_command(commands, "evaluate", "score a model on labelled data")
     evaluate.add_argument("model", metavar="MODEL", help=MODEL)

@@ -14,9 +14,12 @@ from pyrospike.kinds import kind_of
 from pyrospike.model.arrays import Ints
 from pyrospike.model.errors import InputError, ToolError
 from pyrospike.model.samples import Samples
+from pyrospike.model.trained import FloatModel
 from pyrospike.quantize import integer
 from pyrospike.quantize.decision import Results
+from pyrospike.quantize.imported.inputs import misfits
 from pyrospike.quantize.modelfile import Model, model_bytes
+from pyrospike.quantize.network import Network
 
 Engine = Literal["float", "integer", "rtl"]
 RTL_BOARD = "pynq-z2"
@@ -48,6 +51,7 @@ def run_engine(model: Model, name: PathArgument, samples: Samples, engine: Engin
         results = kind_of(model.trained).run_float(model.trained, samples.x)
     elif engine in ("integer", "rtl"):
         network = integer_network(model, name)
+        mark_misfits(samples, model.trained, network)
         codes = network.input.encode(samples.x)
         results = (
             integer.run(network, codes) if engine == "integer" else _run_rtl(model, name, codes)
@@ -55,6 +59,12 @@ def run_engine(model: Model, name: PathArgument, samples: Samples, engine: Engin
     else:
         raise InputError(f"the engine must be float, integer or rtl, not {engine!r}.")
     return with_faults(results, samples, model.trained.classes.index(model.trained.alarm))
+
+
+def mark_misfits(samples: Samples, trained: FloatModel, network: Network) -> None:
+    """Where no front end judges the input, a sample that its codes cannot hold is a fault."""
+    found = {} if trained.frontend else misfits(network.input, samples.x)
+    samples.faults.update({at: f"{samples.names[at]}: {why}" for at, why in found.items()})
 
 
 def with_faults(results: Results, samples: Samples, alarm: int) -> Results:

@@ -17,7 +17,7 @@ from pyrospike.quantize.network import Network
 SEARCH_OPTIONS = {"epochs": 0, "clips": 512}
 
 
-def _options(table: dict[str, type], network: str, given: dict[str, Any]) -> Any:
+def checked_options(table: dict[str, type], network: str, given: dict[str, Any]) -> Any:
     if network not in table:
         raise InputError(f"the network must be {' or '.join(table)}, not {network!r}.")
     plain = {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in given.items()}
@@ -43,7 +43,7 @@ def model_destination(output: PathArgument) -> Path:
 
 def train(network: str, data: PathArgument, output: PathArgument, **options: Any) -> Summary:
     """Train a `csnn` on audio or an `mlccnn` on a table. `options` are the command's flags."""
-    chosen, path = _options(TRAIN_OPTIONS, network, options), model_destination(output)
+    chosen, path = checked_options(TRAIN_OPTIONS, network, options), model_destination(output)
     checkpoint = path.with_name(f"{path.name}.checkpoint")
     trained, summary = kind_named(network).train(Path(data), checkpoint, chosen)
     save_model(Model(trained), path)
@@ -70,7 +70,7 @@ def quantize_model(
     fields = QUANTIZE_OPTIONS[name_of(trained)].__annotations__
 
     def quantize(**more: Any) -> tuple[Network, Summary]:
-        chosen = _options(QUANTIZE_OPTIONS, name_of(trained), more | options)
+        chosen = checked_options(QUANTIZE_OPTIONS, name_of(trained), more | options)
         return kind_of(trained).quantize(trained, Path(data), chosen)
 
     if board is None:

@@ -52,7 +52,7 @@ def search(
     def attempt(rungs: tuple[int, ...]) -> Trial:
         bits, prune = zip(*(LADDER[rung] for rung in rungs), strict=True)
         network, summary = quantize(bits, prune)
-        if "agreement" not in summary:
+        if "integer_accuracy" not in summary:
             raise InputError("the search needs labelled validation samples. Give more data.")
         try:
             plan = choose(candidates(network, board.budget), board.budget, goal)

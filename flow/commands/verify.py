@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pyrospike.commands.engines import in_batches, with_faults
+from pyrospike.commands.engines import in_batches, mark_misfits, with_faults
 from pyrospike.commands.handoff import other_cores
 from pyrospike.commands.models import PathArgument, show_caveat
 from pyrospike.commands.system import check_system
@@ -73,6 +73,7 @@ def verify(
         samples = kind.synthesize(trained, limit or SYNTHETIC_SAMPLES)
     else:
         samples = kind.read_labelled(trained, Path(data), split).spread(limit)
+    mark_misfits(samples, trained, network)
     codes = network.input.encode(samples.x)
 
     simulator = BulkSimulator(design)

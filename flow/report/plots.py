@@ -38,9 +38,14 @@ def _plain(names: Sequence[str]) -> list[str]:
 
 
 def features(x: Floats, frontend: Any) -> str:
-    """A spectrogram, or a bar for each sensor."""
+    """A spectrogram, a bar for each sensor, or without a front end the input as it is."""
     figure, (axes,) = _figure(2.6)
-    if isinstance(frontend, MelFrontEnd):
+    if frontend is None:
+        mean = x.reshape(*x.shape[:2], -1, x.shape[-1]).mean(axis=2)
+        figure.colorbar(axes.imshow(np.hstack([*mean.transpose(2, 0, 1)]), aspect="auto"))
+        axes.set(xlabel="columns of each channel in turn; the mean over the steps", ylabel="row")
+    elif isinstance(frontend, MelFrontEnd):
+        x = x.reshape(frontend.frames, frontend.bands, 1)
         extent = 0, frontend.clip_samples / frontend.rate, 0, frontend.bands
         image = axes.imshow(x[..., 0].T, origin="lower", aspect="auto", cmap="magma", extent=extent)
         axes.set(xlabel="seconds", ylabel="Mel band")

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from functools import cache
+from typing import Any
 
 import numpy as np
 import scipy.fft
@@ -17,19 +18,30 @@ _FRAMES_AT_ONCE = 64  # keeps the spectra in the cache
 @cache
 def hann_window(frontend: MelFrontEnd) -> Floats:
     """The periodic Hann window."""
-    return np.hanning(frontend.window + 1)[:-1].astype(np.float32)
+    spare = frontend.window - (taper := frontend.taper or frontend.window)
+    hann = np.hanning(taper + 1)[:-1].astype(np.float32)
+    return np.pad(hann, (spare // 2, spare - spare // 2))
 
 
 @cache
 def mel_filters(frontend: MelFrontEnd) -> Floats:
-    """Slaney's triangles of equal area, [band, FFT bin]."""
+    """Triangles [band, FFT bin]: by default Slaney's, of equal area."""
+    shape: dict[str, Any] = {
+        "sr": frontend.rate,
+        "n_fft": frontend.window,
+        "n_mels": frontend.bands,
+        "fmin": frontend.low_hz,
+        "fmax": frontend.high_hz,
+        "htk": frontend.htk,
+        "norm": "slaney" if frontend.equal_area else None,
+    }
     # Kept on disk, since importing librosa takes longer than all the rest of a prediction.
-    kept = cache_folder() / "mel" / f"{frontend.rate}-{frontend.window}-{frontend.bands}.f32"
+    kept = cache_folder() / "mel" / f"{'-'.join(map(str, shape.values()))}.f32"
     with suppress(OSError, ValueError):
         return np.fromfile(kept, np.float32).reshape(frontend.bands, frontend.window // 2 + 1)
     import librosa
 
-    filters = librosa.filters.mel(sr=frontend.rate, n_fft=frontend.window, n_mels=frontend.bands)
+    filters = librosa.filters.mel(**shape)
     with suppress(OSError):
         write_whole(kept, filters.tobytes())
     return filters
@@ -48,7 +60,8 @@ def mel_power(frontend: MelFrontEnd, sound: Floats) -> Floats:
 
 
 def decibels(frontend: MelFrontEnd, power: Floats) -> Floats:
-    result: Floats = 10 * np.log10(np.maximum(power, 10 ** (frontend.floor_db / 10)))
+    lift = np.add if frontend.floor_added else np.maximum
+    result: Floats = 10 * np.log10(lift(power, 10 ** (frontend.floor_db / 10)))
     return result
 
 

@@ -14,6 +14,13 @@ class MelFrontEnd(Struct, frozen=True, tag="mel", forbid_unknown_fields=True):
     hop: int = 320
     bands: int = 64
     floor_db: float = -100.0
+    # Other choices, which an imported model may have made.
+    htk: bool = False  # HTK's Mel scale
+    equal_area: bool = True  # or the filters are of equal height
+    low_hz: float = 0.0
+    high_hz: float | None = None  # by default, half the rate
+    taper: int | None = None  # samples of Hann window in the middle of `window`; by default, all
+    floor_added: bool = False  # to the power, and not a lower limit on it
 
     def __post_init__(self) -> None:
         if not (1000 <= self.rate <= 192_000 and 1 <= self.bands <= 512):
@@ -22,7 +29,11 @@ class MelFrontEnd(Struct, frozen=True, tag="mel", forbid_unknown_fields=True):
             raise ValueError("the window must be even, from one hop to 16384 samples")
         if not (2 * self.window < self.clip_samples <= 60 * self.rate and self.frames <= 4096):
             raise ValueError("a clip must be over two windows, and at most 60 s and 4096 frames")
-        if not -200 <= self.floor_db < 0:
+        if not 0 <= self.low_hz < (self.high_hz or self.rate / 2) <= self.rate / 2:
+            raise ValueError("the bands must lie from 0 Hz to half the rate")
+        if not 2 <= (self.taper or self.window) <= self.window:
+            raise ValueError("the taper must be from 2 samples to the window")
+        if not -200 <= self.floor_db <= 0:
             raise ValueError(f"the floor must be -200 to 0 dB, not {self.floor_db}")
 
     @property

@@ -4,7 +4,7 @@ Each weight's rounding error is made up for by the weights not yet rounded, as i
 al., 2022). Neighbouring inputs are much alike, which is what makes two bits enough.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -12,6 +12,7 @@ from torch import Tensor
 _CLIPPINGS = (1.15, 1.0, 0.88, 0.77, 0.67, 0.58, 0.5, 0.42)  # of a channel's largest weight
 _DAMPING = 0.02  # of the inputs' mean variance; stands for the noise of spike timing
 _MAX_THRESHOLD_PER_LEVEL = 100  # bounds the hardware's membranes and tables
+_MAX_THRESHOLD = (1 << 24) - 1  # up to which snnTorch is exact
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,40 @@ def top_level(bits: int) -> int:
     return (1 << bits - 1) - 1
 
 
-def round_layer(weights: Tensor, moments: Moments, bits: int, prune: float) -> Rounded:
+@dataclass(frozen=True)
+class Scales:
+    """Which integer thresholds a layer may take. Each is its channel's scale."""
+
+    largest_input: int = 1  # wide inputs have small weights, which need large thresholds
+    shared: bool = False  # one for all channels
+    fixed: Tensor | None = None
+
+    def candidates(self, weights: Tensor, bits: int) -> Tensor:
+        """[clipping, channel], for weights [channel, input] in thresholds."""
+        if self.fixed is not None:
+            return self.fixed[None]
+        size = weights.abs().amax(1)
+        clips = torch.tensor(_CLIPPINGS)[:, None] * (size.max() if self.shared else size)
+        largest = _MAX_THRESHOLD_PER_LEVEL * top_level(max(bits, 5)) * self.largest_input
+        thresholds = (top_level(bits) / clips).round().clamp(1, min(largest, _MAX_THRESHOLD))
+        return thresholds.double().expand(-1, len(weights))
+
+    def fixed_for(self, weights: Tensor, bits: int) -> "Scales":
+        """Those that suit plain rounding best, for a layer that is then rounded in parts."""
+        options, top = self.candidates(weights, bits), top_level(bits)
+        rounded = ((weights * each).round().clamp(-top, top) / each for each in options[..., None])
+        errors = torch.stack([(each - weights).square().sum(1) for each in rounded])
+        return replace(self, fixed=options[self.best(errors)])
+
+    def best(self, errors: Tensor) -> tuple[Tensor, Tensor]:
+        """The index into [clipping, channel] of each channel's choice."""
+        judged = errors.sum(1, keepdim=True).expand_as(errors) if self.shared else errors
+        return judged.argmin(0), torch.arange(errors.shape[1])
+
+
+def round_layer(
+    weights: Tensor, moments: Moments, bits: int, prune: float, scales: Scales | None = None
+) -> Rounded:
     """Integers for float weights [channel, input] in thresholds, with the bias first."""
     mean = moments.inputs[0]
     damping = _DAMPING * (moments.inputs.diagonal() - mean.square()).mean() + 1e-9
@@ -47,13 +81,14 @@ def round_layer(weights: Tensor, moments: Moments, bits: int, prune: float) -> R
     size = wanted[:, 1:].abs()
     kept = torch.ones_like(wanted, dtype=torch.bool)
     kept[:, 1:] = size.argsort(1).argsort(1) >= prune * size.shape[1]
+    kept[:, 1:] &= weights[:, 1:] != 0  # as after pruning, dilation or grouping
     # Every clipping is tried at once, as further channels.
-    clips = torch.tensor(_CLIPPINGS)[:, None] * size.amax(1)
-    largest = _MAX_THRESHOLD_PER_LEVEL * top_level(max(bits, 5))
-    thresholds = (top_level(bits) / clips).round().clamp(1, largest)
+    scales = scales or Scales()
+    thresholds = scales.candidates(size, bits)
     scaled = (wanted * thresholds[..., None]).flatten(0, 1)
-    latent, error = _round_in_turn(scaled, spread, kept.repeat(len(clips), 1) * top_level(bits))
-    best = (error.view_as(thresholds) / thresholds.square()).argmin(0), torch.arange(len(wanted))
+    limits = kept.repeat(len(thresholds), 1) * top_level(bits)
+    latent, error = _round_in_turn(scaled, spread, limits)
+    best = scales.best(error.view_as(thresholds) / thresholds.square())
     return Rounded(torch.unflatten(latent, 0, thresholds.shape)[best], kept, thresholds[best])
 
 

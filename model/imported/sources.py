@@ -1,0 +1,87 @@
+"""Objects from a user's Python file, and their weights. Nothing is unpickled."""
+
+import json
+import pickle
+import runpy
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+import torch
+from torch import nn
+
+from pyrospike.model.errors import InputError
+
+_CHECKPOINT_KEYS = ("state_dict", "model_state_dict", "model")
+
+
+@contextmanager
+def user_code(what: str, cure: str) -> Iterator[None]:
+    """Whatever it raises becomes one message."""
+    try:
+        yield
+    except (Exception, SystemExit) as error:
+        cause = " ".join(str(error).split()).rstrip(".")
+        raise InputError(f"{what} ({type(error).__name__}: {cause}). {cure}") from None
+
+
+def named_object(source: str) -> Any:
+    """What `file.py:name` names. The file runs, but not as `__main__`."""
+    file, _, name = source.rpartition(":")
+    if not file.endswith(".py"):
+        raise InputError("not a NIR file or `file.py:Name`. Give one of those.")
+    if not (path := Path(file)).is_file():
+        raise InputError(f"there is no file {path}. Check the path.")
+    sys.path.insert(0, folder := str(path.resolve().parent))
+    try:
+        with user_code(f"{path} fails", "Put its training under `if __name__ == '__main__':`."):
+            defined = runpy.run_path(file, run_name=path.stem)
+    finally:
+        sys.path.remove(folder)
+    if name not in defined:
+        raise InputError(f"{path} defines no {name!r}. Check the name.")
+    return defined[name]
+
+
+def load_module(source: str, weights: str | None, arguments: str | None) -> nn.Module:
+    """`source` names a class, a function that makes the module, or the module."""
+    module = named_object(source)
+    if not isinstance(module, nn.Module):
+        if isinstance(module, type) and weights is None:
+            raise InputError("a new module is untrained. Give its state dict with --weights.")
+        with user_code("it cannot be made", "Give its keywords as JSON with --arguments."):
+            module = module(**json.loads(arguments or "{}"))
+    if not isinstance(module, nn.Module):
+        raise InputError(f"gives a {type(module).__name__}. Name a torch.nn.Module.")
+    return module
+
+
+def load_weights(module: nn.Module, path: Path) -> None:
+    cure = "Save it with torch.save(module.state_dict(), FILE)."
+    if not path.is_file():
+        raise InputError(f"there is no file {path}. {cure}")
+    with user_code(f"{path} is not a state dict", cure):
+        try:
+            safe = path.suffix == ".safetensors"
+            state = (
+                safetensors.torch.load_file(path)
+                if safe
+                else torch.load(path, map_location="cpu", weights_only=True)
+            )
+        except pickle.UnpicklingError:  # its own message advises unpickling
+            raise ValueError("it holds more than tensors, and nothing is unpickled") from None
+        inner = (state[key] for key in _CHECKPOINT_KEYS if isinstance(state.get(key), Mapping))
+        state = next(inner, state)
+    with user_code(f"{path} does not fit the module", "Check the class and --arguments."):
+        module.load_state_dict(state)
+    for name, each in module.named_modules():
+        # snnTorch saves the reset, but goes on using the one that its constructor was given.
+        saved = getattr(each, "reset_mechanism_val", None)
+        if saved is not None and saved != (resets := each.reset_dict)[each.reset_mechanism]:  # type: ignore[index]
+            raise InputError(
+                f"{path}: {name} was trained with the reset {list(resets)[saved]!r}, and is now "  # type: ignore[arg-type]
+                f"made with {each.reset_mechanism!r}. Make it as it was trained."
+            )

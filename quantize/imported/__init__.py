@@ -1,0 +1,1 @@
+"""Quantizing a spiking network that was trained elsewhere."""

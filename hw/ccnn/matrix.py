@@ -29,7 +29,7 @@ from pyrospike.hw.ccnn.arithmetic import (
     multiplier_cost,
     product_range,
 )
-from pyrospike.hw.ccnn.weights import WeightTable
+from pyrospike.hw.ccnn.table import Table
 from pyrospike.model.arrays import Ints
 from pyrospike.quantize.ccnn.layer import Affine, Range
 
@@ -77,7 +77,7 @@ class Matrix:
         )
         used = table.any(axis=0)
         self._multipliers = [np.flatnonzero(row).tolist() for row in used]
-        self._weights = WeightTable(table[:, used])
+        self._weights = Table(table[:, used])
         self._spans = np.stack([table.min(axis=0), table.max(axis=0)], axis=2).tolist()
         self._bias = np.pad(affine.bias, (0, spare_outputs)).reshape(self.groups, self.units)
         self.results = [hull(results[unit :: self.units]) for unit in range(self.units)]
@@ -108,7 +108,7 @@ class Matrix:
             for column, span in zip(self._columns, self._operands, strict=True):
                 total += Resources(lut=ceil((len(column) - 1) / 3) * bits(span))
         if self._accumulates:
-            total += WeightTable(self._bias).cost
+            total += Table(self._bias).cost
         for unit, tree in enumerate(self._trees):
             if self._is_constant(unit):
                 continue
@@ -159,7 +159,7 @@ class Matrix:
         """Each unit's running totals, one for each group, go round a ring of registers."""
         term, group = nest(m, almost, term=self._terms, bias_group=self.groups)
         under_way = registered(m, started(m, term, group.wraps, 1) if self._terms > 1 else Const(0))
-        biases = WeightTable(self._bias).read(m, group.index)
+        biases = Table(self._bias).read(m, group.index)
         totals = []
         for addend, bias, span in zip(sums, biases, self.results, strict=True):
             width = bits(span) + self._shift

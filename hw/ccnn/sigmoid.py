@@ -4,29 +4,28 @@ import numpy as np
 from amaranth.hdl import Cat, Module, Mux, Signal, Value, signed
 
 from pyrospike.boards.resources import Resources
-from pyrospike.hw.blocks.logic import index_bits
-from pyrospike.hw.blocks.storage import Storage
-from pyrospike.quantize.ccnn.layer import FRACTION, SIGMOID_SPAN_BITS, CcnnLayer
-
-LATENCY = 1
+from pyrospike.hw.ccnn.table import Table
+from pyrospike.quantize.ccnn.layer import SIGMOID_SPAN_BITS, CcnnLayer
 
 
-def sigmoid(m: Module, layer: CcnnLayer, drive: Value) -> Value:
-    """Y, a cycle after `drive`. Drives beyond the table take its outermost entries."""
-    wide = Signal(signed(max(len(drive) + (not drive.shape().signed), SIGMOID_SPAN_BITS)))
-    m.d.comb += wide.eq(drive)
-    negative, top = wide[-1], wide[SIGMOID_SPAN_BITS - 1 :]
-    inside = wide[layer.sigmoid_shift : SIGMOID_SPAN_BITS - 1]
-    clamped = Mux(top.all() | ~top.any(), inside, (~negative).replicate(len(inside)))
-    by_twos_complement = np.roll(layer.sigmoid, len(layer.sigmoid) // 2)
-    m.submodules += (
-        table := Storage().rom(len(layer.sigmoid), FRACTION, by_twos_complement.tolist())
-    )
-    port = table.read_port()
-    m.d.comb += port.addr.eq(Cat(clamped, negative))
-    return port.data
+class Sigmoid:
+    """Y, a cycle after its drive. Drives beyond the table take its outermost entries."""
 
+    LATENCY = 1
 
-def sigmoid_cost(layer: CcnnLayer) -> Resources:
-    entries = len(layer.sigmoid)
-    return Storage().cost(entries, FRACTION, rom=True) + Resources(lut=index_bits(entries) + 2)
+    def __init__(self, layer: CcnnLayer) -> None:
+        self._shift = layer.sigmoid_shift
+        by_twos_complement = np.roll(layer.sigmoid, len(layer.sigmoid) // 2)
+        self._table = Table(by_twos_complement[:, np.newaxis])
+
+    @property
+    def cost(self) -> Resources:
+        return self._table.cost + Resources(lut=SIGMOID_SPAN_BITS - self._shift + 1)
+
+    def build(self, m: Module, drive: Value) -> Value:
+        wide = Signal(signed(max(len(drive) + (not drive.shape().signed), SIGMOID_SPAN_BITS)))
+        m.d.comb += wide.eq(drive)
+        negative, top = wide[-1], wide[SIGMOID_SPAN_BITS - 1 :]
+        inside = wide[self._shift : SIGMOID_SPAN_BITS - 1]
+        clamped = Mux(top.all() | ~top.any(), inside, (~negative).replicate(len(inside)))
+        return self._table.read(m, Cat(clamped, negative))[0]

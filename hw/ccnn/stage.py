@@ -14,6 +14,7 @@ from pyrospike.hw.blocks.queue import Queue
 from pyrospike.hw.blocks.storage import Storage
 from pyrospike.hw.ccnn.arithmetic import captured, hull
 from pyrospike.hw.ccnn.readout import Readout
+from pyrospike.hw.ccnn.sigmoid import Sigmoid
 from pyrospike.hw.ccnn.slots import Feeder, Slots
 from pyrospike.hw.ccnn.steps import FirstStep, LaterStep
 from pyrospike.hw.layout import Layout
@@ -34,8 +35,9 @@ class CcnnDesign:
     def __init__(self, layer: CcnnLayer, lanes: int, pace: int, output_passes: int = 1) -> None:
         self.layer = layer
         self.slots = slots = Slots(layer.features, lanes, pace, coupled=layer.steps > 1)
-        self.first = FirstStep(layer, slots)
-        self.later = [LaterStep(layer, slots, step) for step in range(2, layer.steps + 1)]
+        sigmoid = Sigmoid(layer)
+        self.first = FirstStep(layer, slots, sigmoid)
+        self.later = [LaterStep(layer, slots, sigmoid, step) for step in range(2, layer.steps + 1)]
         self.readout = Readout(layer, slots, output_passes)
         # From the last slot to the scores, whatever pauses the input made before.
         self.tail = sum(block.latency for block in (self.first, *self.later, self.readout))

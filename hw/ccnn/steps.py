@@ -11,7 +11,6 @@ from pyrospike.boards.resources import Resources
 from pyrospike.hw.blocks.adders import delay_cost
 from pyrospike.hw.blocks.logic import registered, strobe_after
 from pyrospike.hw.blocks.loops import Loop, started
-from pyrospike.hw.ccnn import sigmoid
 from pyrospike.hw.ccnn.arithmetic import (
     adder_cost,
     bits,
@@ -21,6 +20,7 @@ from pyrospike.hw.ccnn.arithmetic import (
     product_range,
 )
 from pyrospike.hw.ccnn.matrix import Matrix
+from pyrospike.hw.ccnn.sigmoid import Sigmoid
 from pyrospike.hw.ccnn.slots import Feeder, Slots
 from pyrospike.model.mlccnn.grid import OUTSIDE, TAPS, neighbours
 from pyrospike.quantize.ccnn.layer import (
@@ -54,28 +54,28 @@ class Slot:
 class FirstStep:
     """With Y zero, the drive is affine in the reading. Latency counts from the feeder's `start`."""
 
-    def __init__(self, layer: CcnnLayer, slots: Slots) -> None:
-        self._layer, self._slots = layer, slots
+    def __init__(self, layer: CcnnLayer, slots: Slots, sigmoid: Sigmoid) -> None:
+        self._slots, self._sigmoid = slots, sigmoid
         drives = layer.first.ranges([CODES])
         self._matrix = Matrix(layer.first, layer.first.weights[np.newaxis], [CODES], drives)
-        self.latency = self._matrix.latency + sigmoid.LATENCY
+        self.latency = self._matrix.latency + Sigmoid.LATENCY
         self.probes = {"drive1": drives[0], "y1": OUTPUTS}
 
     @property
     def cost(self) -> Resources:
         reading = delay_cost(self.latency - 1) * CODE_BITS * self._slots.coupled
-        return (self._matrix.cost + sigmoid.sigmoid_cost(self._layer) + reading) * self._slots.lanes
+        return (self._matrix.cost + self._sigmoid.cost + reading) * self._slots.lanes
 
     def build(self, m: Module, feeder: Feeder, observe: Observe) -> Slot:
         drives, lanes = [], []
         for reading in feeder.readings:
             valid, (drive,) = self._matrix.build(m, feeder.start, [reading])
             drives.append(drive)
-            y = sigmoid.sigmoid(m, self._layer, drive)
+            y = self._sigmoid.build(m, drive)
             lanes.append(
                 Neuron(registered(m, reading, self.latency - 1), [Const(0)] * len(STATE), [y])
             )
-        slot = Slot(strobe_after(m, valid, sigmoid.LATENCY), lanes)
+        slot = Slot(strobe_after(m, valid, Sigmoid.LATENCY), lanes)
         observe("drive1", valid, drives)
         observe("y1", slot.strobe, [neuron.outputs[-1] for neuron in lanes])
         return slot
@@ -91,8 +91,9 @@ class LaterStep:
 
     MODULATION_LATENCY = 2
 
-    def __init__(self, layer: CcnnLayer, slots: Slots, step: int) -> None:
-        self._layer, self._slots, self._step = layer, slots, step
+    def __init__(self, layer: CcnnLayer, slots: Slots, sigmoid: Sigmoid, step: int) -> None:
+        self._slots, self._sigmoid, self._step = slots, sigmoid, step
+        self._last = step == layer.steps
         affine = layer.later[step - 2]
         self._before, self._state = layer.state_ranges()[step - 2 : step]
         weights = np.repeat(affine.weights[np.newaxis], layer.positions, axis=0)
@@ -103,7 +104,7 @@ class LaterStep:
             for lane in slots.cut(weights).swapaxes(0, 1)
         ]
         self._sums_latency = max(matrix.latency for matrix in self._matrices)
-        self._delay = self._sums_latency + self.MODULATION_LATENCY + sigmoid.LATENCY
+        self._delay = self._sums_latency + self.MODULATION_LATENCY + Sigmoid.LATENCY
         # What passes through stays valid for a whole slot, which may be long enough.
         self._wait = max(0, self._delay - slots.pace)
         self.latency = slots.lookahead * slots.pace + self._delay
@@ -124,14 +125,14 @@ class LaterStep:
 
     @property
     def cost(self) -> Resources:
-        slots, step, last = self._slots, self._step, self._step == self._layer.steps
+        slots, step, last = self._slots, self._step, self._last
         feed, gain, threshold = self._state
         waiting = CODE_BITS + sum(map(bits, self._before)) * (step > 2) + FRACTION * (step - 2)
         onward = FRACTION * (step - 1) + CODE_BITS * (not last)
         lane = (
             multiplier_cost(feed, gain)
             + adder_cost(bits(self._drive))
-            + sigmoid.sigmoid_cost(self._layer)
+            + self._sigmoid.cost
             + delay_cost(slots.lookahead + 1) * waiting
             + delay_cost(self._wait) * onward
             + delay_cost(self._delay - self._sums_latency)
@@ -178,13 +179,13 @@ class LaterStep:
                 Neuron(
                     registered(m, reading, self._wait),
                     [registered(m, each, self._delay - self._sums_latency) for each in states[-1]],
-                    [*outputs, sigmoid.sigmoid(m, self._layer, drives[-1])],
+                    [*outputs, self._sigmoid.build(m, drives[-1])],
                 )
             )
 
         summed = strobe_after(m, start, self._sums_latency)
         driven = strobe_after(m, summed, self.MODULATION_LATENCY)
-        done = strobe_after(m, driven, sigmoid.LATENCY)
+        done = strobe_after(m, driven, Sigmoid.LATENCY)
         for name, values in zip(STATE, zip(*states, strict=True), strict=True):
             observe(f"{name}{self._step}", summed, values)
         observe(f"drive{self._step}", driven, drives)

@@ -62,6 +62,7 @@ _BOOKKEEPING_NAMES = frozenset(
         "trial",
     ]
 )
+_MEANT_AS_NUMBER = re.compile(r"\W*\d[\d\s.,']*(\D*|\D+/m3)")  # such as "12 306" or "57.4 %"
 _YEAR_2001 = 1e9  # in seconds since 1970
 _FEWEST_ROWS = 12  # for a trend to mean anything
 
@@ -99,10 +100,14 @@ def _why_not_a_reading(name: str, cells: Sequence[str]) -> str | None:
     if plain(name) in _BOOKKEEPING_NAMES or _BOOKKEEPING_WORDS & {word.lower() for word in words}:
         return "named like a clock, counter or identifier"
     values = np.array([parse_number(cell.replace(",", ".")) for cell in cells])
+    bad = [cells[row] for row in np.flatnonzero(np.isnan(values)) if cells[row]]
     values = values[~np.isnan(values)]
-    # A column with a few bad cells stays, so that they are reported.
-    if 2 * len(values) <= sum(map(bool, cells)):
+    # A column of badly written readings stays, so that they are reported and not silently lost.
+    misspelt = sum(bool(_MEANT_AS_NUMBER.fullmatch(cell)) for cell in bad)
+    if len(values) + misspelt <= len(bad) - misspelt:
         return "not numbers"
+    if misspelt:
+        return None
     if np.ptp(values) == 0:
         return "constant"
     return "runs like a clock or counter" if _counts(values) else None

@@ -119,7 +119,7 @@ def _read_text(path: Path) -> Table:
         raise InputError(f"{path}: has no rows under its header. Give a table of readings.")
     width = _filled_width(header)
     for line, cells in body:
-        _check_row(path, line, cells, width)
+        _check_row(path, line, cells, width, len(header))
     columns: list[Sequence[str]] = list(zip(*(cells[:width] for _, cells in body), strict=True))
     return Table(path, header[:width], columns, [line for line, _ in body])
 
@@ -139,11 +139,12 @@ def _filled_width(cells: list[str]) -> int:
 
 
 def _find_header(rows: Sequence[Row]) -> int | None:
-    """The row with the most names, above the last row of numbers in the preview."""
+    """The row with the most distinct names, above the last row of numbers in the preview."""
     numbers, names = [], []
     for _, cells in rows[:PREVIEW_ROWS]:
-        numbers.append(sum(not np.isnan(parse_number(cell.replace(",", "."))) for cell in cells))
-        names.append(sum(map(bool, cells)) - numbers[-1])
+        texts = [cell for cell in cells if np.isnan(parse_number(cell.replace(",", ".")))]
+        numbers.append(len(cells) - len(texts))
+        names.append(len(set(texts) - {""}))
     end = max((at for at, count in enumerate(numbers) if count), default=0)
     candidates = [at for at in range(end) if names[at] > numbers[at]]
     return max(candidates, key=names.__getitem__, default=None)
@@ -157,8 +158,8 @@ def _header_width(text: str, separator: str) -> int:
     )
 
 
-def _check_row(path: Path, line: int, cells: list[str], width: int) -> None:
-    if len(cells) < width or any(cells[width:]):
+def _check_row(path: Path, line: int, cells: list[str], width: int, with_unnamed: int) -> None:
+    if len(cells) < width or (any(cells[width:]) and len(cells) != with_unnamed):
         raise InputError(
             f"{path}, row {line}: has {len(cells)} cells under {width} column names. Complete or "
             "delete the row, name every column, and quote cells that hold the separator."

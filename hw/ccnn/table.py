@@ -1,15 +1,17 @@
-"""The weights of a bank of multipliers, a row for each cycle."""
+"""Tables of constants: weights, biases and the sigmoid."""
 
 import numpy as np
-from amaranth.hdl import Cat, Const, Module, Value
+from amaranth.hdl import Cat, Const, Module, Signal, Value
 
 from pyrospike.boards.resources import Resources
 from pyrospike.hw.blocks.logic import shape_of
 from pyrospike.hw.blocks.storage import Storage
 from pyrospike.model.arrays import Ints
 
+SHALLOW = 16  # words
 
-class WeightTable:
+
+class Table:
     """A ROM of values [address, column], read in one cycle.
 
     A bit that never changes is a constant, and bits that always agree are stored once: a table of
@@ -17,30 +19,36 @@ class WeightTable:
     """
 
     def __init__(self, values: Ints) -> None:
-        self._depth = len(values)
+        self._depth, self._first = len(values), values[0].tolist()
         self._shapes = [shape_of(int(column.min()), int(column.max())) for column in values.T]
         self._bits = [
             [(column >> bit & 1).astype(np.uint8).tobytes() for bit in range(shape.width)]
             for column, shape in zip(values.T, self._shapes, strict=True)
         ]
         changing = (bit for bits in self._bits for bit in bits if 0 in bit and 1 in bit)
+        # Yosys needs two to four times the ideal number of LUTs for a deep, wide ROM.
+        self._storage = Storage() if self._depth <= SHALLOW else Storage(luts_per_bram=56)
         self._stored = list(dict.fromkeys(changing))
 
     @property
     def cost(self) -> Resources:
-        return Storage().cost(self._depth, len(self._stored), rom=True)
+        return self._storage.cost(self._depth, len(self._stored), rom=True)
 
     def read(self, m: Module, address: Value) -> list[Value]:
         wires: dict[bytes, Value] = {}
         if self._stored:
             rows = zip(*self._stored, strict=True)
             words = [sum(bit << at for at, bit in enumerate(row)) for row in rows]
-            m.submodules += (rom := Storage().rom(self._depth, len(self._stored), words))
+            m.submodules += (rom := self._storage.rom(self._depth, len(self._stored), words))
             port = rom.read_port()
             m.d.comb += port.addr.eq(address)
             wires = dict(zip(self._stored, port.data, strict=True))
-        columns = (Cat(wires.get(bit, Const(bit[0], 1)) for bit in bits) for bits in self._bits)
-        return [
-            column.as_signed() if shape.signed else column
-            for column, shape in zip(columns, self._shapes, strict=True)
-        ]
+        columns = []
+        for bits, shape, first in zip(self._bits, self._shapes, self._first, strict=True):
+            column = Signal(shape, name="entry", init=first, reset_less=True)
+            # Amaranth writes a product with a negative constant as a wide unsigned one, which takes
+            # two DSP slices. Synthesis turns this register back into the constant.
+            domain = "comb" if any(bit in wires for bit in bits) else "sync"
+            m.d[domain] += column.eq(Cat(wires.get(bit, Const(bit[0], 1)) for bit in bits))
+            columns.append(column)
+        return columns

@@ -72,7 +72,7 @@ def load_board(name: str | Path) -> Board:
         raise InputError(f"{path}: larger than {MAX_FILE_BYTES >> 10} KiB, the limit for a board.")
     try:
         return msgspec.toml.decode(path.read_text("utf-8-sig"), type=Board)
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise InputError(
             f"{path}: not a board file ({error}). Start from a copy of one in {FOLDER}."
         ) from None

@@ -15,6 +15,7 @@ PCM_FULL_SCALE = 32768
 LEVEL_FLOOR_DB = -120
 MAX_LINE_BYTES = 8192
 FROZEN_ROWS = 600  # this many equal rows in a row mean that the sensors have stopped
+RAW_SUFFIXES = (".raw", ".pcm")
 # The first bytes of audio files that must not be taken for raw samples.
 FOREIGN_AUDIO = ("OggS", "fLaC", "ID3", "RIFX", "RF64", "FORM", ".snd", "caff", "riff")
 UNKNOWN_WAV_BYTES = 0x7FFF_0000  # a recorder that writes to a pipe claims at least this many

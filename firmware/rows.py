@@ -63,11 +63,11 @@ def _windows(frontend: SensorFrontEnd, name: str, lines: _Lines, frozen: int) ->
 
 
 def _lines(text: io.TextIOWrapper) -> Iterator[str]:
-    """A line that is too long becomes one cell that is no reading."""
+    """A line that is too long, or not text, becomes one cell that is no reading."""
     while line := text.readline(MAX_LINE_BYTES + 1):
-        rest = line
+        rest, line = line, "damaged" if "\0" in line else line
         while len(rest) > MAX_LINE_BYTES and not rest.endswith("\n"):
-            line, rest = "too long", text.readline(MAX_LINE_BYTES + 1)
+            line, rest = "damaged", text.readline(MAX_LINE_BYTES + 1)
         yield line
 
 

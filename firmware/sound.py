@@ -10,7 +10,7 @@ import numpy as np
 import soxr
 
 from pyrospike.firmware import detection
-from pyrospike.firmware.detection import FAULTS, PCM_FULL_SCALE, frames_in
+from pyrospike.firmware.detection import FAULTS, PCM_FULL_SCALE, RAW_SUFFIXES, frames_in
 from pyrospike.firmware.window import STANDARD_INPUT, Window, open_bytes, shown_name
 from pyrospike.model.arrays import Floats
 from pyrospike.model.audio.files import read_blocks
@@ -19,7 +19,6 @@ from pyrospike.model.audio.recording import OVERLOAD, OVERLOADED
 from pyrospike.model.audio.spec import MelFrontEnd
 from pyrospike.model.errors import InputError
 
-RAW_SUFFIXES = (".raw", ".pcm")
 _RATES = range(1000, 1_000_000)
 _PIPE_SAMPLES = 2048
 _CURE = "Pipe 16-bit mono samples, raw or as WAV, or give the file's name."
@@ -88,7 +87,9 @@ def _pcm(name: str, rate: int, wanted_rate: int) -> Iterator[Floats]:
             try:
                 header = wave.open(file)  # noqa: SIM115
             except (wave.Error, EOFError) as error:
-                raise InputError(f"{shown_name(name)}: {error or 'cut off'}. {_CURE}") from None
+                raise InputError(
+                    f"{shown_name(name)}: {str(error) or 'cut off'}. {_CURE}"
+                ) from None
             if (header.getnchannels(), header.getsampwidth()) != (1, 2):
                 raise InputError(f"{shown_name(name)}: is not 16-bit mono PCM. {_CURE}")
             rate = header.getframerate()

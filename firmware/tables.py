@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import soxr
 
 from pyrospike.model.arrays import Floats
 from pyrospike.model.audio.mel import hann_window, mel_filters
@@ -10,8 +11,7 @@ from pyrospike.model.audio.spec import MelFrontEnd
 
 LANES = 4  # floats in a NEON register
 DECIMATION = 3
-# A low-pass filter with the edges of soxr's, which resamples files on the host.
-_FILTER_REACH, _FILTER_CUTOFF, _KAISER_BETA = 255, 0.955, 10.0
+_TAP_REACH = 287  # beyond this, soxr's taps are below 1e-7
 
 
 @dataclass(frozen=True)
@@ -46,8 +46,7 @@ def mel_tables(frontend: MelFrontEnd) -> MelTables:
         starts.append(int((weights > 0).argmax()))
         bands.append(np.pad(used, (0, -len(used) % LANES)))
 
-    offsets = np.arange(-_FILTER_REACH, _FILTER_REACH + 1)
-    taps = np.sinc(offsets * _FILTER_CUTOFF / DECIMATION) * np.kaiser(len(offsets), _KAISER_BETA)
+    taps = _soxr_taps()
     return MelTables(
         window=hann_window(frontend),
         twiddles=np.concatenate(twiddles),
@@ -55,6 +54,18 @@ def mel_tables(frontend: MelFrontEnd) -> MelTables:
         band_starts=starts,
         band_sizes=list(map(len, bands)),
         band_weights=np.concatenate(bands),
-        taps=np.pad(taps / taps.sum(), (-len(taps) % LANES, 0)),
-        tap_reach=_FILTER_REACH,
+        taps=np.pad(taps, (-len(taps) % LANES, 0)),
+        tap_reach=_TAP_REACH,
     )
+
+
+def _soxr_taps() -> Floats:
+    """The filter that resamples files for training, so that the board hears the same top band.
+
+    It is read off the responses to an impulse at each phase.
+    """
+    centre = DECIMATION * _TAP_REACH
+    impulses = np.eye(2 * centre, DECIMATION, -centre)
+    response = soxr.resample(impulses, DECIMATION, 1)[:, ::-1].ravel()[DECIMATION - 1 :]
+    taps: Floats = response[centre - _TAP_REACH : centre + _TAP_REACH + 1]
+    return taps

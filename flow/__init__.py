@@ -19,8 +19,8 @@ if TYPE_CHECKING:
     from pyrospike.commands.learn import quantize_model as quantize_model
     from pyrospike.commands.learn import train as train
     from pyrospike.commands.listen import listen as listen
-    from pyrospike.commands.study import study as study
     from pyrospike.commands.pack import pack as pack
+    from pyrospike.commands.study import study as study
     from pyrospike.commands.synth import synth as synth
     from pyrospike.commands.verify import verify as verify
     from pyrospike.model.errors import InputError as InputError

@@ -91,7 +91,7 @@ def read_rows(frontend: SensorFrontEnd, data: Path | None, limit: int | None = N
     if data is None:
         centres, spreads = np.array([(s.centre, s.spread) for s in frontend.scales]).T
         size = limit or SYNTHETIC_ROWS, len(centres)
-        readings = np.random.default_rng(2).normal(centres, spreads, size)
+        readings = centres + spreads * np.random.default_rng(2).uniform(-1, 1, size)
         return Rows(frontend, readings, "synthetic readings")
     table = read_table(data)
     readings = table.readings([table.find(name) for name in frontend.features])[0]

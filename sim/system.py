@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,7 +28,7 @@ FAULTS = {
 }
 # These strike at the start, which must then be refused.
 START_FAULTS = {"wrong_hash": FAULTS["wrong_hash"], "wrong_score": "the self-test failed"}
-_MAINS = ("detector.c", "features.c", "replay.c")
+_MAINS = ("detector", "features", "replay")
 _USUAL_STATUSES = (0, 1, 3)
 
 
@@ -64,28 +65,44 @@ def fault_schedule(faults: list[str]) -> str:
     return " ".join(["none", *(f"{fault} none none" for fault in faults)])
 
 
-class SystemSimulator:
-    """Compiles the C that is in the design's folder, edited or not."""
+def _as_one_program(sources: dict[str, bytes], mains: list[str]) -> dict[str, bytes]:
+    """Its first argument says which `main` runs. Compiling each apart would take thrice as long."""
+    renamed = {f"{n}.c": f"#define main {n}_main\n".encode() + sources[f"{n}.c"] for n in mains}
+    lines = [
+        "#include <string.h>",
+        *(f"int {name}_main(int, char **);" for name in mains),
+        "int main(int argc, char **argv) {",
+        *(f'if (!strcmp(argv[1], "{n}")) return {n}_main(argc - 1, argv + 1);' for n in mains),
+        "return 2; }",
+    ]
+    return sources | renamed | {"main.c": "\n".join(lines).encode()}
 
-    def __init__(self, design: Design) -> None:
-        folder = design.folder / FIRMWARE
+
+class SystemSimulator:
+    """Compiles the C that is in the design's folder, edited or not.
+
+    `extra` holds the source of more programs for the same port, by name.
+    """
+
+    def __init__(
+        self, design: Design, compiler_flags: str = "", extra: Mapping[str, bytes] | None = None
+    ) -> None:
+        folder, extra = design.folder / FIRMWARE, extra or {}
         paths = sorted([*folder.glob("lib/*.[ch]"), *folder.glob("programs/*.[ch]")])
         if not paths:
             raise InputError(f"{folder}: holds no firmware. Run `pyrospike build` again.")
         paths += [HARNESS / "system.cpp", HARNESS / "axi_dma.h"]
-        self._sources = {path.name: path.read_bytes() for path in paths}
+        sources = {path.name: path.read_bytes() for path in paths}
+        sources |= {f"{name}.c": text for name, text in extra.items()}
+        mains = [name for name in (*_MAINS, *extra) if f"{name}.c" in sources]
+        model = verilate(design.verilog(), top_module(design.manifest.prefix))
+        libraries = f"{compiler_flags} -lm"
+        self.program = model.program(_as_one_program(sources, mains), compiler_flags, libraries)
         self._words = input_layout(design.network.input).beats
-        self._model = verilate(design.verilog(), top_module(design.manifest.prefix))
-
-    def program(self, main: str, source: bytes | None = None) -> Path:
-        """One of the firmware's programs, or with `source`, another that uses the same port."""
-        shared = {name: text for name, text in self._sources.items() if name not in _MAINS}
-        own = self._sources[f"{main}.c"] if source is None else source
-        return self._model.program(shared | {f"{main}.c": own}, libraries="-lm")
 
     def run(self, main: str, *arguments: str | Path, faults: str = "") -> bytes:
         done = subprocess.run(
-            [self.program(main), *arguments],
+            [self.program, main, *arguments],
             env={**os.environ, "PYROSPIKE_FAULTS": faults},
             stdin=subprocess.DEVNULL,
             capture_output=True,

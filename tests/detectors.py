@@ -1,20 +1,29 @@
-"""Small synthetic detectors, built as a user would build them."""
+"""Small detectors, built as a user would build them, and input for them."""
 
 import subprocess
 
 import numpy as np
+import pytest
 from msgspec import structs
 from networks import as_model, lively_network
 
 import pyrospike
+from pyrospike.boards.system import FAMILIES, Slot
+from pyrospike.commands.handoff import golden_codes
+from pyrospike.firmware.generate import firmware_files
 from pyrospike.hw.manifest import load_design
+from pyrospike.model.audio import synthetic
 from pyrospike.model.audio.spec import MelFrontEnd
+from pyrospike.model.files import write_folder
 from pyrospike.quantize.inputs import InputFormat
 from pyrospike.quantize.modelfile import Model, save_model
+from pyrospike.sim.streams import to_pcm
 
 # A window of 0.32 s, and rows that need padding to whole words.
 FRONTEND = MelFrontEnd(clip_samples=16 * 320, bands=14)
-SANITIZED = "CFLAGS=-O1 -g -Werror -fsanitize=address,undefined -fno-sanitize-recover=all"
+SANITIZERS = "-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all"
+SANITIZED = f"CFLAGS=-O1 -Werror {SANITIZERS}"
+SEED = 27  # gives a network that decides both ways on `changing_sound`, and always spikes
 
 
 def small_listener(frontend=FRONTEND, **changes):
@@ -25,17 +34,49 @@ def small_listener(frontend=FRONTEND, **changes):
     return Model(structs.replace(model.trained, frontend=frontend, **changes), model.integer)
 
 
-SEED = 0
-
-
 def build_design(model, folder, board="pynq-z2", **options):
     if isinstance(model, Model):
         save_model(model, folder / "model.safetensors")
         model = folder / "model.safetensors"
-    pyrospike.build(model, folder / "design", board=board, goal="small", **options)
+    pyrospike.build(model, folder / "design", board=board, **options)
     return load_design(folder / "design")
 
 
+@pytest.fixture(scope="session")
+def audio_design(tmp_path_factory):
+    return build_design(small_listener(), tmp_path_factory.mktemp("audio"), goal="small")
+
+
+@pytest.fixture(scope="session")
+def sensor_design(tmp_path_factory):
+    return build_design("mlccnn", tmp_path_factory.mktemp("sensors"), goal="small")
+
+
+def write_firmware(model, folder):
+    """The firmware alone, for tests that need no Verilog."""
+    golden, slot = golden_codes(model.trained, model.integer), Slot(FAMILIES[0], 0)
+    timing = {"latency_cycles": 1, "clock_mhz": 1}
+    write_folder(folder, firmware_files(model.trained, model.integer, golden, slot=slot, **timing))
+    return folder
+
+
 def make(firmware, *arguments):
-    done = subprocess.run(["make", "-s", "-C", firmware, *arguments], capture_output=True, text=True)
+    done = subprocess.run(
+        ["make", "-s", "-C", firmware, *arguments], capture_output=True, text=True
+    )
     assert (done.returncode, done.stderr) == (0, "")
+
+
+def changing_sound(pieces, seed=0, rate=FRONTEND.rate):
+    """Synthetic 16-bit sound that changes its kind and level every second."""
+    rng, makers = np.random.default_rng(seed), (synthetic.crackle, synthetic.near_miss)
+    sounds = (makers[at % 2](rng, rate, rate) * 10 ** rng.uniform(-3, -1) for at in range(pieces))
+    return to_pcm(np.concatenate(list(sounds)))
+
+
+def sensor_lines(frontend, count, seed=0):
+    """A header and synthetic rows, with a column that is no feature."""
+    centres, spreads = np.array([(each.centre, each.spread) for each in frontend.scales]).T
+    rows = centres + spreads * np.random.default_rng(seed).uniform(-1, 1, (count, len(centres)))
+    lines = [",".join(f"{value:.4f}" for value in (at, *row)) for at, row in enumerate(rows)]
+    return [",".join(["time", *frontend.features]), *lines]

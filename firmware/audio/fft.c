@@ -2,7 +2,7 @@
  * every inner loop runs over neighbouring floats, which a compiler turns into NEON or SSE. */
 #include "fft.h"
 
-#include <stddef.h>
+#include <string.h>
 
 #define POINTS (PYRO_FRAME_SAMPLES / 2)
 #define QUARTER (POINTS / 4)
@@ -47,29 +47,26 @@ static void first_pass(const pyro_points *restrict in, pyro_points *restrict out
     }
 }
 
-/* A pointer for each output tells the compiler that they do not overlap. */
-static inline void run(const float *restrict re, const float *restrict im,
-                       const float *restrict twiddle, size_t count, size_t length,
-                       float *restrict a_re, float *restrict b_re, float *restrict c_re,
-                       float *restrict d_re, float *restrict a_im, float *restrict b_im,
-                       float *restrict c_im, float *restrict d_im)
+/* Runs of `length` points share their twiddles. Results go through local arrays, because a compiler
+ * cannot tell that the four places in `out` do not overlap, and would not vectorise. */
+static void later_pass(const pyro_points *restrict in, pyro_points *restrict out,
+                       const float *twiddles, size_t length)
 {
-    for (size_t at = 0; at < length; at++) {
-        const quartet y = butterfly(re + at, im + at, twiddle, count);
-        a_re[at] = y.a.re, b_re[at] = y.b.re, c_re[at] = y.c.re, d_re[at] = y.d.re;
-        a_im[at] = y.a.im, b_im[at] = y.b.im, c_im[at] = y.c.im, d_im[at] = y.d.im;
-    }
-}
-
-static void later_pass(const pyro_points *in, pyro_points *out, const float *twiddles,
-                       size_t vectors)
-{
-    const size_t length = vectors * PYRO_LANES, count = QUARTER / length;
-    for (size_t at = 0; at < count; at++) {
-        float *re = out->re + 4 * at * length, *im = out->im + 4 * at * length;
-        run(in->re + at * length, in->im + at * length, twiddles + at, count, length, re,
-            re + length, re + 2 * length, re + 3 * length, im, im + length, im + 2 * length,
-            im + 3 * length);
+    const size_t runs = QUARTER / length;
+    for (size_t run = 0; run < runs; run++) {
+        float twiddle[6], re[4][PYRO_LANES], im[4][PYRO_LANES];
+        for (size_t at = 0; at < 6; at++) twiddle[at] = twiddles[run + at * runs];
+        for (size_t at = run * length; at < (run + 1) * length; at += PYRO_LANES) {
+            for (size_t n = 0; n < PYRO_LANES; n++) {
+                const quartet y = butterfly(in->re + at + n, in->im + at + n, twiddle, 1);
+                re[0][n] = y.a.re, re[1][n] = y.b.re, re[2][n] = y.c.re, re[3][n] = y.d.re;
+                im[0][n] = y.a.im, im[1][n] = y.b.im, im[2][n] = y.c.im, im[3][n] = y.d.im;
+            }
+            for (size_t part = 0; part < 4; part++) {
+                memcpy(out->re + at + (3 * run + part) * length, re[part], sizeof *re);
+                memcpy(out->im + at + (3 * run + part) * length, im[part], sizeof *im);
+            }
+        }
     }
 }
 
@@ -115,7 +112,7 @@ void pyro_power_spectrum(const float *restrict samples, pyro_points scratch[rest
     size_t length = 4;
     for (; length <= QUARTER; length *= 4) {
         pyro_points *const done = spare;
-        later_pass(current, done, twiddles, length / PYRO_LANES);
+        later_pass(current, done, twiddles, length);
         spare = current, current = done;
         twiddles += 6 * (QUARTER / length);
     }

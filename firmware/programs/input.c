@@ -70,4 +70,6 @@ void input_close(void)
     close(input.file);
 }
 
+int input_is_named_file(void) { return !input.live && input.file != STDIN_FILENO; }
+
 const char *input_name(void) { return input.name; }

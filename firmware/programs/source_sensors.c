@@ -114,7 +114,7 @@ static void read_header(void)
             split(rows.separator = separators[at]);
             rows.width = rows.filled;
             const size_t found = find_columns(rows.columns, &missing);
-            if (found == PYRO_FEATURES) return;
+            if (found == PYRO_FEATURES && !rows.damaged) return;
             if (found > most) most = found, nearest = missing;
         }
     input_close();

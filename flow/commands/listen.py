@@ -54,7 +54,7 @@ def listen(
             timeline = Timeline("seconds", "level, dBFS")
         case SensorFrontEnd():
             stream = row_windows(frontend, name, frozen)
-            timeline = Timeline("row", "largest scaled reading")
+            timeline = Timeline("row", "largest scaled\nreading")
         case _:
             raise InputError(f"{model}: has no front end for a stream. Use `pyrospike predict`.")
 
@@ -92,7 +92,7 @@ def judge(
         features = [window.features for window in windows if window.features is not None]
         answers: Iterator[tuple[int, int, list[int]]] = iter(())
         if features:
-            codes = form.encode(np.array(features)).reshape(-1, *form.shape)
+            codes = form.encode(np.array(features)).reshape(-1, *form.sample_shape)
             results = integer.run(network, codes, margin)
             columns = results.labels.tolist(), results.flags.tolist(), results.scores.tolist()
             answers = zip(*columns, strict=True)

@@ -32,10 +32,10 @@ def check_system(
     design: Design, data: PathArgument | None, split: str | None, limit: int | None
 ) -> Summary:
     log.info("Simulating the firmware, the DMA and the core together")
-    simulator = SystemSimulator(design)
     findings: Summary = {"front_end": None, "detector": None}
     failures: list[str] = []
     try:
+        simulator = SystemSimulator(design)
         replayed = simulator.replay()
         failures += [
             f"golden vector {at}: {outcome}, {remark}"
@@ -70,6 +70,13 @@ def compare_codes(network: Network, ours: Ints, reference: Ints) -> Summary:
     }
 
 
+def codes_are_close(found: Summary) -> bool:
+    return bool(
+        found["largest_difference"] <= LARGEST_CODE_DIFFERENCE
+        and found["different_codes"] <= (1 - LEAST_EQUAL_CODES) * found["codes"]
+    )
+
+
 def _read_stream(
     design: Design, data: Path | None, split: str | None, limit: int | None
 ) -> Clips | Rows:
@@ -86,7 +93,7 @@ def _check_stream(design: Design, simulator: SystemSimulator, stream: Clips | Ro
     affordable = DETECTOR_CYCLES // design.manifest.latency_cycles
     chosen = spread(count, min(max(FEWEST_WINDOWS, affordable), MOST_WINDOWS))
     with TemporaryDirectory(prefix="pyrospike-") as folder:
-        path = Path(folder, "stream")
+        path = Path(folder, "stream.raw")
         words = simulator.packets(path, *stream.write(path, range(count)))
         lines = simulator.detect(path, *stream.write(path, chosen))
     if (len(words), len(lines)) != (count, len(chosen)):
@@ -124,10 +131,7 @@ def _failures(findings: Summary) -> list[str]:
         for each in findings.get("faults", [])
         if not each["reported"] or each["recovered"] is False
     ]
-    if (codes := findings["front_end"]) and (
-        codes["largest_difference"] > LARGEST_CODE_DIFFERENCE
-        or codes["different_codes"] > (1 - LEAST_EQUAL_CODES) * codes["codes"]
-    ):
+    if (codes := findings["front_end"]) and not codes_are_close(codes):
         failures.append(
             f"the C front end differs from Python's in {codes['different_codes']} of "
             f"{codes['codes']} codes, by up to {codes['largest_difference']}"

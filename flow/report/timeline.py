@@ -3,6 +3,7 @@
 import io
 from collections import Counter
 from dataclasses import dataclass
+from math import ceil
 from pathlib import Path
 
 import numpy as np
@@ -82,24 +83,28 @@ class Timeline:
         self._fires = np.concatenate([fires[::2] + fires[1::2], fires[::2] * 0])
         self._bin_windows *= 2
 
+    def states(self) -> list[tuple[float, State]]:
+        """Where each bin ends, and the most urgent state in it."""
+        used = self._peaks[: ceil(self.verdicts.total() / self._bin_windows)]
+        return [(end, _URGENCY[int(urgency)]) for end, _, urgency in used.tolist()]
+
     def plot(self, path: Path) -> None:
-        sizes = np.diff(
-            [*range(0, self.verdicts.total(), self._bin_windows), self.verdicts.total()]
-        )
-        ends, levels, urgencies = self._peaks[: len(sizes)].T
-        edges = np.concatenate([[max(0, ends[0] - np.ptp(ends[:2]) - (len(ends) == 1))], ends])
+        ends, states = zip(*self.states(), strict=True)
+        count, total = len(ends), self.verdicts.total()
+        edges = [max(0, 2 * ends[0] - ends[1] if count > 1 else ends[0] - 1), *ends]
+        sizes = np.diff([*range(0, total, self._bin_windows), total])
 
         figure = Figure((9.6, 4.4), layout="constrained")
-        states, fires, level = figure.subplots(3, sharex=True, height_ratios=(1, 2, 2))
-        for urgency, state in enumerate(_URGENCY):
-            shown = (urgencies == urgency).astype(float)
-            states.stairs(shown, edges, fill=True, color=_COLOURS[state], label=state)
-        states.set(ylabel="state", yticks=[], ylim=(0, 1))
+        strip, fires, level = figure.subplots(3, sharex=True, height_ratios=(1, 2, 2))
+        for state in _URGENCY:
+            shown = [float(each == state) for each in states]
+            strip.stairs(shown, edges, fill=True, color=_COLOURS[state], label=state)
+        strip.set(ylabel="state", yticks=[], ylim=(0, 1))
         figure.legend(loc="outside upper center", ncols=len(_URGENCY), frameon=False)
-        fires.stairs(100 * self._fires[: len(sizes)] / sizes, edges, fill=True, color=GREY)
+        fires.stairs(100 * self._fires[:count] / sizes, edges, fill=True, color=GREY)
         fires.set(ylabel="windows that\nsay fire, %", ylim=(0, 100))
-        level.stairs(levels, edges, color=GREY, baseline=None)
-        level.set(ylabel=self._level_name.replace(" scaled", "\nscaled"), xlabel=self.unit)
+        level.stairs(self._peaks[:count, 1], edges, color=GREY, baseline=None)
+        level.set(ylabel=self._level_name, xlabel=self.unit)
         picture = io.BytesIO()
         figure.savefig(picture, format=path.suffix.lower().lstrip("."), dpi=110)
         write_whole(path, picture.getvalue())

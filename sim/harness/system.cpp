@@ -84,9 +84,13 @@ const char *pyro_port_open(pyro_buffer *buffer) {
     dma.memory.assign(PYRO_BUFFER_BYTES, 0);
     for (int at = 0; at < 4; ++at) top.aresetn = at >= 2, cycle();
 
-    // An earlier program was killed: a sample is half in the core, and a result half in the DMA.
-    top.s_axis_tvalid = 1, top.aclk = 0, top.eval(), top.aclk = 1, top.eval();
-    dma.swallowed.assign(2, {0xDEAD, false});
+    // An earlier program was killed. The DMA is full of old beats, a result waits behind them, and
+    // another sample has begun.
+    dma.swallowed.assign(4, {0xDEAD, false});
+    for (const bool last : {true, false}) {
+        top.s_axis_tvalid = 1, top.s_axis_tlast = last, top.aclk = 0, top.eval(), top.aclk = 1, top.eval();
+        for (unsigned at = 0; last && at < PYRO_LATENCY_CYCLES + BUS_PATIENCE; ++at) cycle();
+    }
     *buffer = {cache.data(), AxiDma::BASE};
     return nullptr;
 }
@@ -108,8 +112,7 @@ void pyro_port_write(pyro_device device, uint32_t offset, uint32_t value) {
         dma.write(offset, value), cycle();
         return;
     }
-    // The reset cures the core, and the stalled result that it lets go lands in the DMA.
-    if (offset == PYRO_REG_CONTROL) fault = "";
+    if (offset == PYRO_REG_CONTROL) fault = ""; // a reset cures it
     top.s_axi_awaddr = offset, top.s_axi_wdata = value, top.s_axi_wstrb = 0xF, top.s_axi_wvalid = 1;
     handshake(top.s_axi_awvalid, top.s_axi_awready);
     top.s_axi_wvalid = 0;

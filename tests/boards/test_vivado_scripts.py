@@ -1,0 +1,150 @@
+"""The Tcl under tclsh. Vivado itself is never run."""
+
+import os
+import re
+import subprocess
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from detectors import build_design, small_listener
+
+import pyrospike
+from pyrospike.boards.catalog import board_file, board_names, load_board
+from pyrospike.hw.emit import emit
+
+STAND_IN = Path(__file__).with_name("vivado_stand_in.tcl")
+BOARD_PARTS = [f"{load_board(name).vivado_boards[-1]}:part0:1.0" for name in board_names()]
+# What has to be connected on each core's DMA, from PG021.
+DMA_PINS = ["s_axi_lite_aclk", "m_axi_mm2s_aclk", "m_axi_s2mm_aclk", "axi_resetn", "S_AXI_LITE", "M_AXI_MM2S", "M_AXI_S2MM", "M_AXIS_MM2S", "S_AXIS_S2MM"]
+
+
+@pytest.fixture
+def calls(tmp_path, monkeypatch):
+    """Puts the stand-in on the PATH as `vivado`, and gives the arguments of its commands."""
+    (program := tmp_path / "vivado").write_text(f'#!/bin/sh\nexec tclsh "{STAND_IN}" "$@"\n')
+    program.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    settings = {"SETUP": "0.25", "HOLD": "0.02", "PROGRESS": "100%", "RECORD": tmp_path / "record"}
+    for name, value in (settings | {"BOARDS": " ".join(BOARD_PARTS)}).items():
+        monkeypatch.setenv(name, str(value))
+
+    def of(*commands):
+        lines = [line.split("\t") for line in (tmp_path / "record").read_text().splitlines()]
+        return [words[1:] for words in lines if words[0] in commands]
+
+    return of
+
+
+@pytest.fixture(autouse=True)
+def emit_once(monkeypatch, emitted={}):  # noqa: B006
+    """Every design here has the same model, and its Verilog takes longer than all the rest."""
+
+    def remembered(core, prefix):
+        return emitted.get(prefix) or emitted.setdefault(prefix, emit(core, prefix))
+
+    monkeypatch.setattr("pyrospike.commands.build.emit", remembered)
+
+
+@pytest.fixture
+def design(tmp_path):
+    return build_design(small_listener(), tmp_path / "a [b] $c", goal="small")
+
+
+def wrapper_pins(path):
+    """Its plain ports, and the interfaces that Vivado infers from the others' names."""
+    ports = re.findall(r"(?:input|output) wire (?:\[\d+:0\] )?(\w+)", path.read_text())
+    return {re.sub(r"(?<=axi)(s?)_\w+", r"\1", port) for port in ports}
+
+
+@pytest.mark.parametrize("name", board_names())
+def test_every_board_with_two_cores(name, calls, tmp_path):
+    design = build_design(
+        small_listener(), tmp_path, name, goal="small", beside=[tmp_path / "model.safetensors"]
+    )
+    board, folder = design.manifest.board, design.folder
+    pyrospike.synth(folder, vivado=True)
+    assert {path.suffix for path in folder.glob("out/pyrospike.*")} == {".bit", ".hwh", ".xsa"}
+    assert {words[2] for words in calls("create_project")} == {board.part}
+    assert ["board_part", f"{board.vivado_boards[-1]}:part0:1.0", ""] in calls("set_property")
+    assert any("FREQMHZ 100" in words[1] for words in calls("set_property"))
+    assert sum("c_sg_length_width 26" in words[1] for words in calls("set_property")) == 2
+
+    cells = {words[-1]: words[-2] for words in calls("create_bd_cell")}
+    assert cells["ps"].endswith(":3.10")
+    links = calls("connect_bd_net", "connect_bd_intf_net")
+    assert max(Counter(sink for _, sink in links).values()) == 1
+    pins = {cell: set() for cell in cells}
+    for cell, pin in (end.split("/") for link in links for end in link):
+        pins[cell].add(pin)
+    assert len(pins["control"]) == len(pins["memory"]) == 2 + 1 + 4
+
+    overlay = tmp_path / "overlay.dtbo"
+    dtc = subprocess.run(["dtc", "-@", "-o", overlay, folder / "linux/pyrospike.dts"], stderr=-1)
+    assert (dtc.returncode, dtc.stderr) == (0, b"")
+    mapped = {words[-1].split("/")[0]: words[-2] for words in calls("assign_bd_address") if words}
+    for index, (core, place) in enumerate({"pyrospike": ".", "pyrospike1": "core1"}.items()):
+        assert pins[core] == wrapper_pins(folder / place / f"rtl/{core}_top.v")
+        assert pins[f"{core}_dma"] == set(DMA_PINS)
+        assert [f"{core}/irq", f"interrupts/In{index}"] in links
+        header = (folder / place / "firmware/lib/model.h").read_text()
+        addresses = re.findall(r"PYRO_(?:CORE|DMA)_BASE (\w+)u", header)
+        assert addresses == [mapped[core], mapped[f"{core}_dma"]]
+        node = f"/fragment@1/__overlay__/{core}@{addresses[0][2:].lower()}"
+        cells = subprocess.check_output(["fdtget", "-tx", overlay, node, "reg"], text=True).split()
+        assert [int(cell, 16) for cell in cells if cell != "0"][::2] == [
+            int(a, 16) for a in addresses
+        ]
+
+
+def test_synth_reads_vivados_reports(design, calls):
+    found = pyrospike.synth(design.folder, vivado=True)
+    figures = [found[key] for key in ("lut", "ff", "bram36", "dsp", "setup_slack_ns")]
+    assert figures == [1234, 567, 6.5, 2, 0.25]
+    assert Path(found["bitstream"]).is_file()
+
+
+def test_the_core_alone_needs_no_board_files(design, calls, monkeypatch):
+    monkeypatch.setenv("BOARDS", "")
+    assert pyrospike.synth(design.folder, vivado=True, core_only=True)["lut"] == 1234
+    assert calls("synth_design")[0][:4] == ["-mode", "out_of_context", "-top", "pyrospike_top"]
+    assert "-period 10.000" in (design.folder / "vivado/core_only.xdc").read_text()
+    monkeypatch.setenv("SETUP", "-1")
+    with pytest.raises(pyrospike.ToolError, match="Timing is not met"):
+        pyrospike.synth(design.folder, vivado=True, core_only=True)
+
+
+@pytest.mark.parametrize(
+    ("variable", "value", "message"),
+    [
+        ("SETUP", "-0.001", "the setup slack is -0.001 ns at 100 MHz"),
+        ("HOLD", "-0.1", "the hold slack is -0.1 ns"),
+        ("SETUP", " ", "No path has a setup constraint"),
+        ("PROGRESS", "40%", "implementation failed"),
+        ("BOARDS", "other:board:part0:1.0", "no board files for PYNQ-Z2"),
+        ("PATH", "", "vivado was not found"),
+    ],
+)
+def test_a_failed_run_gives_no_bitstream(design, calls, monkeypatch, variable, value, message):
+    monkeypatch.setenv(variable, value)
+    with pytest.raises(pyrospike.ToolError, match=message):
+        pyrospike.synth(design.folder, vivado=True)
+    assert not list(design.folder.glob("out/pyrospike.*"))
+
+
+def test_a_users_board_keeps_its_text_and_its_settings(calls, tmp_path):
+    title = 'Mine [exit 7] $x "{\\ <b>é'
+    text = re.sub("title.*|vivado_boards.*", "", board_file("pynq-z2").read_text())
+    (board := tmp_path / "mine.toml").write_text(f"title = '{title}'\nclock_mhz = 125\n{text}")
+    design = build_design(small_listener(), tmp_path, board, goal="small")
+    with pytest.raises(pyrospike.ToolError, match=re.escape(f"no board files for {title[:-1]}")):
+        pyrospike.synth(design.folder, vivado=True)
+    assert "<b>" not in (design.folder / "README.md").read_text()
+
+    board.write_text(board.read_text() + "[processing_system]\nPCW_UIPARAM_DDR_PARTNO = 'A [b]'\n")
+    pyrospike.synth(
+        build_design(small_listener(), tmp_path, board, goal="small").folder, vivado=True
+    )
+    properties = " ".join(words[1] for words in calls("set_property"))
+    assert "CONFIG.PCW_UIPARAM_DDR_PARTNO {A [b]}" in properties and "FREQMHZ 125" in properties
+    assert "apply_board_preset 0" in calls("apply_bd_automation")[0][3]

@@ -1,0 +1,58 @@
+# Runs a script as `vivado -mode batch -source SCRIPT` would, with stand-ins for Vivado's commands.
+# Each call is a line of the file $RECORD, its words apart by tabs. Any other command is an error.
+# $BOARDS lists the installed board parts, $SETUP and $HOLD are slacks, and $PROGRESS is the run's.
+set script [lindex $argv 3]
+set argv [lrange $argv 5 end]
+set record [open $env(RECORD) w]
+fconfigure $record -buffering line -encoding utf-8
+
+proc stand_in {name {body {}}} {
+    proc $name args "puts \$::record \[join \[list $name {*}\$args\] \\t\]\n$body"
+}
+proc write_file {path {text ""}} {
+    file mkdir [file dirname $path]
+    set file [open $path w]
+    puts $file $text
+    close $file
+}
+
+namespace eval ipx {}
+foreach name {
+    apply_bd_automation assign_bd_address close_project connect_bd_intf_net connect_bd_net
+    create_bd_cell create_bd_design current_fileset current_project ipx::associate_bus_interfaces
+    ipx::create_xgui_files ipx::current_core ipx::package_project ipx::save_core
+    ipx::update_checksums make_wrapper open_run opt_design phys_opt_design place_design route_design
+    save_bd_design set_param set_property synth_design update_compile_order update_ip_catalog
+    validate_bd_design wait_on_run
+} {stand_in $name}
+foreach name {
+    get_bd_addr_segs get_bd_addr_spaces get_bd_cells get_bd_intf_pins get_bd_pins get_files get_runs
+    get_timing_paths
+} {stand_in $name {lindex $args end}}
+foreach name {add_files read_verilog read_xdc} {
+    stand_in $name {
+        foreach path [lindex $args end] {if {![file isfile $path]} {error "no file $path"}}
+    }
+}
+stand_in create_project {set ::project_folder [lindex $args end]}
+stand_in get_board_parts {lsearch -all -inline $::env(BOARDS) [lindex $args end]}
+stand_in get_ipdefs {lmap version {3.10 3.9} {string map [list * $version] [lindex $args end]}}
+stand_in get_property {
+    lassign $args property object
+    set ::env([expr {$property eq "SLACK" ? [string toupper [string trim $object -]] : $property}])
+}
+stand_in launch_runs {
+    write_file $::project_folder/project.runs/impl_1/system_wrapper.bit
+    write_file $::project_folder/project.gen/sources_1/bd/system/hw_handoff/system.hwh
+}
+stand_in report_timing_summary {write_file [lindex $args end]}
+stand_in write_hw_platform {write_file [lindex $args end]}
+stand_in report_utilization {
+    write_file [lindex $args end] [join {
+        "| Slice LUTs*                | 1234 |     0 |     53200 |  2.32 |"
+        "| Slice Registers            |  567 |     0 |    106400 |  0.53 |"
+        "| Block RAM Tile    |  6.5 |     0 |       140 |  4.64 |"
+        "| DSPs           |    2 |     0 |       220 |  0.91 |"
+    } \n]
+}
+source $script

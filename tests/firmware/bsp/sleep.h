@@ -1,0 +1,2 @@
+/* A stand-in, as xil_io.h is. */
+static inline void usleep(unsigned long microseconds) {}

@@ -1,0 +1,93 @@
+"""The detector as a program: its pipes, options and exit status."""
+
+import os
+import subprocess
+
+import pytest
+import soundfile
+from detectors import changing_sound, sensor_lines
+
+from pyrospike.firmware.detection import Alarm, Verdict
+from pyrospike.sim.system import SystemSimulator, parse_detector
+
+QUIET, LOUD = ["--margin", "-100", "--votes", "1"], ["--margin", "100", "--votes", "1"]
+
+
+@pytest.fixture(scope="module")
+def detector(audio_design):
+    return [SystemSimulator(audio_design).program, "detector"]
+
+
+@pytest.mark.parametrize(
+    ("verdicts", "states"),
+    [
+        ("nnnn", "uuCC"),
+        ("fnfnf", "uuuuA"),
+        ("fffnnnn", "uuAAACC"),
+        ("fff!!!!!nnn", "uuAAAAAAAAC"),  # faults do not clear an alarm
+        ("nnn!n!!!!!nnn", "uuCFCFFFFFuuC"),
+        ("f!f!f", "uFuFA"),  # nor do they hold one back
+        ("nnnfff", "uuCCCA"),
+    ],
+)
+def test_three_of_five(verdicts, states):
+    alarm, meanings = Alarm(3, 5), {"f": Verdict.FIRE, "n": Verdict.NO_FIRE, "!": Verdict.FAULT}
+    found = "".join(alarm.update(meanings[each])[0] for each in verdicts)
+    assert found == states.lower()
+
+
+def test_the_exit_status_tells_quiet_alarm_and_fault(detector, tmp_path):
+    soundfile.write(whole := tmp_path / "whole.wav", changing_sound(2), 16_000)
+    (cut := tmp_path / "cut.wav").write_bytes(whole.read_bytes()[:-3000])
+    quiet, loud, short = (
+        subprocess.run([*detector, *words], capture_output=True)
+        for words in ([*QUIET, whole], [*LOUD, whole], [*QUIET, cut])
+    )
+    assert [each.returncode for each in (quiet, loud, short)] == [0, 1, 3]
+    assert "cut off" in parse_detector(short.stdout)[-1].fault
+
+
+def test_a_pipe_that_stalls_or_ends_is_a_fault(detector):
+    command = [*detector, *QUIET, "--patience", "0.05", "--hop", "0.1"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        process.stdin.write(changing_sound(1).tobytes())
+        process.stdin.flush()
+        for wanted in b"\tclear\t", b"\tfault\tfault\t\tno input is arriving":
+            assert any(wanted in line for line in process.stdout)
+        process.stdin.write(changing_sound(1).tobytes())
+        process.stdin.close()
+        lines = parse_detector(b"\n" + process.stdout.read())
+    spliced = [line for line in lines if 1 < line.position < 1.25]
+    assert spliced and all(line.state == "fault" for line in spliced)
+    assert lines[-2].state == "clear"
+    assert (lines[-1].state, process.returncode) == ("fault", 3)
+    assert "the stream has ended" in lines[-1].fault
+
+
+def test_a_named_pipe_without_a_writer_is_a_fault(sensor_design, tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    command = [SystemSimulator(sensor_design).program, "detector", "--patience", "0.05", pipe]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        assert any(b"no input is arriving" in line for line in process.stdout)
+        pipe.write_text("\n".join(sensor_lines(sensor_design.trained.frontend, 3)))
+        assert sum(bool(line.scores) for line in parse_detector(b"\n" + process.stdout.read())) == 3
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["--votes", "9", "--windows", "8"], "--windows must be at least that"),
+        (["--windows", "65"], "--windows takes a whole number from 1 to 64, not '65'"),
+        (["--votes", "1.5"], "whole number"),
+        (["--hop", "nan"], "--hop takes a number"),
+        (["--hop"], "--hop takes a number"),
+        (["--hops", "1"], "'--hops' is not understood"),
+        (["missing.wav"], "missing.wav: No such file"),
+        (["."], "is a folder"),
+    ],
+)
+def test_bad_arguments(detector, words, message, tmp_path):
+    done = subprocess.run(
+        [*detector, *words], input="", capture_output=True, text=True, cwd=tmp_path
+    )
+    assert done.returncode == 2 and message in done.stderr

@@ -1,0 +1,103 @@
+"""The compiled firmware, the DMA model and the Verilog together."""
+
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from detectors import SANITIZERS, build_design, changing_sound
+
+import pyrospike
+from pyrospike.commands.system import check_system
+from pyrospike.sim.system import FAULTS, START_FAULTS, SystemSimulator, fault_schedule
+
+
+def assert_sound(found, windows):
+    assert found["failures"] == []
+    assert found["golden_vectors_equal"] == 8
+    assert found["detector"] == {"windows": windows, "mismatches": 0}
+    outcomes = [(each["reported"], each["recovered"]) for each in found["faults"]]
+    assert outcomes == [(True, True)] * len(FAULTS) + [(True, None)] * len(START_FAULTS)
+
+
+def test_real_recordings_through_the_bundled_csnn(data, tmp_path):
+    found = check_system(build_design("csnn", tmp_path), data / "audio", None, 4)
+    assert_sound(found, 4)
+    assert found["front_end"]["data"].endswith("audio/test")
+
+
+def test_real_rows_through_the_bundled_mlccnn(sensor_design, data):
+    table = data / "sensors/smoke_detection_iot.csv"
+    found = pyrospike.verify(sensor_design.folder, data=table, limit=50, system=True, cocotb=False)
+    assert found["passed"]
+    assert_sound(found["system"], 50)
+    page = (sensor_design.folder / "report/report.html").read_text()
+    assert "Decisions changed" in page and "lost result tlast" in page
+
+
+def test_the_detector_reports_each_fault_and_goes_on_under_sanitizers(audio_design, tmp_path):
+    changing_sound(8).tofile(tmp_path / "sound.raw")
+    simulator = SystemSimulator(audio_design, f"-Wall -Wextra -Werror {SANITIZERS}")
+    clean = simulator.detect(tmp_path / "sound.raw")
+    struck = simulator.detect(tmp_path / "sound.raw", faults=fault_schedule(list(FAULTS)))
+    for line, words in zip(struck[::2], FAULTS.values(), strict=False):
+        assert (line.verdict, line.scores) == ("fault", []) and words in line.fault
+        assert line.state in ("fault", "alarm")
+    assert [line.scores for line in struck[1::2]] == [line.scores for line in clean[1::2]]
+    assert len({tuple(line.scores) for line in clean}) > 2
+
+
+def test_a_core_that_stays_broken_never_gives_no_fire(audio_design, tmp_path):
+    changing_sound(3).tofile(tmp_path / "sound.raw")
+    faults = "none no_answer" + " wrong_score" * 10
+    lines = SystemSimulator(audio_design).detect(tmp_path / "sound.raw", faults=faults)
+    assert {(line.verdict, line.state) for line in lines} == {("fault", "fault")}
+    assert "self-test" in lines[-1].fault
+
+
+def edited(design, folder, name, old, new):
+    shutil.copytree(design.folder, folder, dirs_exist_ok=True)
+    path = folder / "firmware" / name
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))
+    return replace(design, folder=folder)
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [
+        ("core.c", "!pyro_port_flush()", "0"),
+        ("core.c", "!pyro_port_invalidate()", "0"),
+        ("core.c", "set(PYRO_REG_CONTROL, PYRO_CONTROL_RESET_MASK);", ""),
+        ("core.c", "return pyro_dma_reset();", "return PYRO_OK;"),
+        ("core.c", "header != get(PYRO_REG_RESULT)", "0"),
+        ("core.c", "hash == PYRO_MODEL_HASH", "1"),
+        ("dma.c", "PYRO_DMA_HALTED, 0,", "0, 0,"),
+        ("registers.h", "PYRO_DMA_LENGTH_BITS 26", "PYRO_DMA_LENGTH_BITS 8"),
+    ],
+)
+def test_a_driver_that_falls_into_a_trap_fails(audio_design, tmp_path, name, old, new):
+    simulator = SystemSimulator(edited(audio_design, tmp_path, f"lib/{name}", old, new))
+    outcomes = simulator.inject_faults()
+    assert not all(each.reported and each.recovered is not False for each in outcomes)
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "failure"),
+    [
+        ("lib/mel.c", "4.342944819032518", "4.33", "the C front end differs"),
+        ("programs/detector.c", "label ==", "label !=", "the detector differs"),
+        ("lib/core.c", "sequence = 0;", "sequence = ", "make failed"),
+    ],
+)
+def test_the_check_reads_the_c_in_the_folder(audio_design, tmp_path, name, old, new, failure):
+    found = check_system(edited(audio_design, tmp_path, name, old, new), None, None, None)
+    assert failure in found["failures"][0]
+
+
+def test_the_margin_reaches_the_core_but_not_the_self_test(audio_design, tmp_path):
+    changing_sound(3).tofile(tmp_path / "sound.raw")
+    simulator = SystemSimulator(audio_design)
+    for margin, verdict in ("100", "fire"), ("-100", "no fire"):
+        lines = simulator.detect(tmp_path / "sound.raw", "--margin", margin)
+        assert {line.verdict for line in lines if np.any(line.scores)} == {verdict}

@@ -1,0 +1,147 @@
+import io
+import json
+import logging
+import sys
+import tracemalloc
+
+import numpy as np
+import pytest
+import soundfile
+from detectors import FRONTEND, changing_sound, sensor_lines
+
+import pyrospike
+from pyrospike.cli.main import main
+from pyrospike.commands.listen import judge
+from pyrospike.firmware.detection import Alarm, State, Verdict
+from pyrospike.firmware.rows import row_windows
+from pyrospike.firmware.sound import sound_windows
+from pyrospike.report import timeline
+from pyrospike.sim.system import SystemSimulator
+
+
+def assert_same(lines, judged):
+    def facts(windows):
+        return [(round(w.position, 2), w.verdict, w.state, w.scores, w.fault) for w in windows]
+
+    assert facts(lines) == facts(judged)
+    assert [w.level for w in lines] == pytest.approx(
+        [w.level for w in judged], abs=0.06, nan_ok=True
+    )
+
+
+def test_it_agrees_with_the_detector_on_sound(audio_design, tmp_path):
+    pcm = changing_sound(20)[:-777]
+    pcm[100_000:120_000] = 900 + np.arange(20_000) % 3  # a dead microphone's offset and noise
+    soundfile.write(path := tmp_path / "sound.wav", pcm, 16_000)
+    options = "--hop", "0.13", "--votes", "3", "--windows", "4"
+    lines = SystemSimulator(audio_design).detect(path, *options)
+    stream = sound_windows(FRONTEND, str(path), 0.13, 16_000)
+    assert_same(lines, list(judge(audio_design.network, stream, Alarm(3, 4))))
+    assert {line.state for line in lines} == set(State)
+    dead = [line.position for line in lines if "microphone" in line.fault]
+    assert (dead[0], dead[-1]) == pytest.approx((6.25 + 0.5, 7.5 + 0.32), abs=0.14)
+
+
+def test_it_agrees_with_the_detector_on_rows(sensor_design, tmp_path):
+    frontend = sensor_design.trained.frontend
+    header, *rows = sensor_lines(frontend, 40)
+    cells = rows[0].split(",")
+    bad = [",".join([*cells[:3], cell, *cells[4:]]) for cell in ("", "nan", "0x10", "1 2", "1e99")]
+    bad += [rows[0].rsplit(",", 1)[0], rows[0] + ",1", rows[0] + " " * 9000, rows[0][:-1] + "\0"]
+    text = ["A title", header, *rows[:20], *bad, "", header, *[rows[1]] * 5, *rows[20:]]
+    (path := tmp_path / "rows.csv").write_text("\r\n".join(text))
+    lines = SystemSimulator(sensor_design).detect(path, "--frozen", "4", "--votes", "2")
+    stream = row_windows(frontend, str(path), 4)
+    assert_same(lines, list(judge(sensor_design.network, stream, Alarm(2), batch=7)))
+    assert [line.position for line in lines if line.fault] == [*range(23, 32), 37, 38]
+
+
+def test_a_real_fire_raises_the_alarm_and_birds_do_not(data, tmp_path):
+    found = {}
+    for name in "fire/fire-moxobna_145774", "nofire/birds-bird_savannah_sparrow":
+        sound, rate = soundfile.read(data / f"audio-long/val/{name}.ogg", frames=16_000 * 12)
+        soundfile.write(tmp_path / "sound.flac", sound, rate)
+        summary = pyrospike.listen("csnn", tmp_path / "sound.flac", output=tmp_path / "plot.png")
+        found[name.split("/")[0]] = summary["windows"], summary["state"]
+    assert found == {"fire": (15, "alarm"), "nofire": (15, "clear")}
+
+
+@pytest.fixture
+def run(audio_design, tmp_path, monkeypatch, capsys):
+    for name in "handlers", "propagate":  # the command line sets these for good
+        monkeypatch.setattr(log := logging.getLogger("pyrospike"), name, getattr(log, name))
+
+    def listen(content, *words):
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(content))))
+        model, plot = audio_design.folder / "model.safetensors", tmp_path / "plot.png"
+        status = main(["listen", str(model), "-o", str(plot), "--json", *map(str, words)])
+        out, err = capsys.readouterr()
+        return json.loads(out) if status == 0 else (status, err)
+
+    return listen
+
+
+def encoded(pcm, rate=16_000, form="WAV"):
+    soundfile.write(content := io.BytesIO(), pcm, rate, format=form)
+    return content.getvalue()
+
+
+@pytest.mark.parametrize("rate", [16_000, 48_000])
+def test_a_pipe_gives_what_the_file_gives(run, rate, tmp_path):
+    pcm = changing_sound(6, rate=rate)
+    (tmp_path / "sound.wav").write_bytes(wav := encoded(pcm, rate))
+    endless = wav[:40] + b"\0\0\0\x80" + wav[44:]  # as arecord writes it
+    expected = run(b"", tmp_path / "sound.wav")
+    assert expected["windows"] == 13 == sum(span["windows"] for span in expected["spans"])
+    assert run(endless, "-") == run(pcm.tobytes(), "-", "--rate", rate) == expected
+    assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_silence_and_overload_are_faults(run, tmp_path):
+    assert run(bytes(64_000), "-", "--hop", 1)["state"] == "fault"
+    soundfile.write(tmp_path / "loud.wav", changing_sound(2) * 9.0, 16_000, subtype="FLOAT")
+    assert "beyond full scale" in run(b"", tmp_path / "loud.wav")["spans"][0]["fault"]
+
+
+@pytest.mark.parametrize(
+    ("content", "words", "message"),
+    [
+        (b"", ["-"], "standard input: too short"),
+        (encoded(changing_sound(1), form="OGG"), ["-"], "neither raw samples nor plain WAV"),
+        (encoded(np.zeros((16_000, 2))), ["-"], "not 16-bit mono"),
+        (encoded(changing_sound(1))[:-1000], ["-"], "cut off"),
+        (b"RIFF", ["-"], "standard input: cut off"),
+        (b"", ["missing.raw"], "missing.raw: No such file"),
+        (b"", ["-", "--rate", 0], "0 Hz is no rate"),
+        (b"", ["-", "--votes", 9], "9 votes of 8 windows"),
+        (b"", ["-", "--hop", "nan"], "--hop must be above 0"),
+        (b"", ["-", "-o", "plot.wav"], "cannot hold a plot"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_bad_input(run, content, words, message, tmp_path):
+    status, error = run(content, *words)
+    assert status == 2 and message in error
+    assert not (tmp_path / "plot.png").exists()
+
+
+def test_memory_does_not_grow_with_the_recording(tmp_path):
+    def peak(seconds):
+        np.tile(changing_sound(2), seconds // 2).tofile(path := tmp_path / "sound.raw")
+        tracemalloc.start()
+        assert sum(1 for _ in sound_windows(FRONTEND, str(path), 0.5, 16_000)) > seconds
+        size = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return size
+
+    assert peak(10) * 1.2 > peak(100)
+
+
+def test_a_long_timeline_is_bounded_and_keeps_its_one_alarm(tmp_path):
+    course = timeline.Timeline("row", "level")
+    for at in range(10_000):
+        state = State.ALARM if at == 7001 else (State.CLEAR, State.UNSURE)[at % 2]
+        course.add(timeline.Judged(at, 0, Verdict.NO_FIRE, state, [], ""))
+    assert (len(course.spans), course.spans_not_listed, course.alarms) == (1000, 9000, 1)
+    assert course.spans[-1].to == 9999
+    assert [end for end, state in course.states() if state == State.ALARM] == [7007]

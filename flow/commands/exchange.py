@@ -68,6 +68,7 @@ def import_model(
         "front_end": imported.features
         and {"clips": imported.features.clips, "largest_error_db": imported.features.error_db},
         "c_front_end": _why_no_c_front_end(imported) is None,
+        "caveat": model.caveat or None,
         "model": str(path),
     }
 
@@ -98,8 +99,6 @@ def _why_no_c_front_end(imported: Imported) -> str | None:
 
 
 def _warn(imported: Imported) -> None:
-    if caveat := imported.model.caveat:
-        log.warning("Note: %s", caveat)
     firing = [layer.name for layer in imported.spec.layers if layer.readout == "spikes"]
     if silent := [name for name in firing if not imported.proof.spikes[name]]:
         log.warning(

@@ -1,4 +1,4 @@
-"""A network from `pyrospike import` as a `Kind`. With a front end, it reads sound as the CSNN does."""
+"""An imported network as a `Kind`. With a front end, it reads sound as the CSNN does."""
 
 from collections.abc import Sequence
 from dataclasses import replace

@@ -1,9 +1,9 @@
 """Running a module once under the tracer, in whichever way it takes its input."""
 
 import copy
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import snntorch
@@ -12,14 +12,12 @@ from torch import Tensor, nn
 
 from pyrospike.model.errors import InputError
 from pyrospike.model.imported.cells import holds_neurons
+from pyrospike.model.imported.feeds import Feed
 from pyrospike.model.imported.operations import UnsupportedError
 from pyrospike.model.imported.signals import Lost, Signal
 from pyrospike.model.imported.spec import Timing
 from pyrospike.model.imported.tracer import MiscalledError, Stage, Tracer, leaves
 
-# Sample input for a timing: [sample, ...] if it is static, otherwise [step, sample, ...].
-Examples = Callable[[Timing], Tensor]
-Prepare = Callable[[Tensor], Tensor]
 _SEQUENCE_LAYOUTS = {"[step, sample, ...]": 0, "[sample, step, ...]": 1, "[sample, ..., step]": -1}
 
 
@@ -30,6 +28,8 @@ class Run:
     x: Tensor  # [one step or all, sample, ...]
     stages: list[Stage]
     outputs: list[tuple[Tensor, Signal | Lost]]
+    calls: int
+    draws: int  # steps of spikes that the module drew by itself
 
 
 @contextmanager
@@ -53,74 +53,58 @@ def working_copy(module: nn.Module) -> Iterator[nn.Module]:
                 snntorch.SpikingNeuron.instances.remove(each)
 
 
-def run_traced(
-    module: nn.Module,
-    examples: Examples,
-    prepare: Prepare,
-    timing: Timing | None,
-    steps: int | None,
-) -> Run:
-    """The first way of calling that gives every layer each step of every sample in turn."""
+def traced_runs(module: nn.Module, feed: Feed) -> Iterator[Run]:
+    """Each way of calling that gives every layer each step of every sample in turn."""
     failures: dict[str, str] = {}
     ways: dict[str, int | None] = {"[sample, ...]": None}
-    ways |= _SEQUENCE_LAYOUTS if steps and timing != "static" else {}
+    ways |= _SEQUENCE_LAYOUTS if feed.steps and feed.timing != "static" else {}
     for layout, axis in ways.items():
         try:
-            if axis is not None:
-                return _run(module, examples, prepare, timing or "sequence", steps, axis)
-            return _run_without_step_axis(module, examples, prepare, timing, steps)
+            if axis is None:
+                yield _run_without_step_axis(module, feed)
+            else:
+                yield _run(module, feed, feed.timing or "sequence", feed.steps, axis)
         except MiscalledError as error:
             failures[layout] = str(error).rstrip(".")
-    tried = "; ".join(f"as {layout}: {why}" for layout, why in list(failures.items())[:2])
-    raise InputError(
-        f"the module does not run on this input ({tried}). Check --input-shape, which has no batch "
-        "or step axis, and --steps, --input and --batch. `forward` must take the input alone."
-    )
+    if len(failures) == len(ways):
+        tried = "; ".join(f"as {layout}: {why}" for layout, why in list(failures.items())[:2])
+        raise InputError(
+            f"the module does not run on this input ({tried}). Check --input-shape, which has no "
+            "batch or step axis, and --steps, --input and --batch. `forward` must take the input "
+            "alone."
+        )
 
 
-def _run_without_step_axis(
-    module: nn.Module,
-    examples: Examples,
-    prepare: Prepare,
-    timing: Timing | None,
-    steps: int | None,
-) -> Run:
+def _run_without_step_axis(module: nn.Module, feed: Feed) -> Run:
     """The module does one step a call, or loops over a static input."""
-    first = _run(module, examples, prepare, "static", None, None)
-    if first.steps == 1 and steps != 1:
+    timing, steps = feed.timing, feed.steps
+    first = _run(module, feed, "static", None, None)
+    if first.steps == 1:
         if steps is None:
             raise InputError("the module does one step a call. Give their number with --steps.")
-        return _run(module, examples, prepare, timing or "static", steps, None)
-    if first.steps == 1 and timing:
-        return _run(module, examples, prepare, timing, steps, None)
+        first = _run(module, feed, "static" if first.draws else timing or "static", steps, None)
     if steps not in (None, first.steps):
         raise MiscalledError(f"it takes {first.steps} steps by itself, not {steps}")
     if timing not in (None, first.timing):
         raise MiscalledError(f"its input is {first.timing}, not {timing}")
-    if first.timing == "poisson":
+    if first.draws:
         # Chances of 0 and 1 are the only ones that both sides draw alike.
-        return _run(module, lambda _: (first.x[0] > 0.5).float(), prepare, "static", None, None)
+        certain = replace(feed, examples=lambda _: (feed.examples("static") > 0.5).float())
+        return _run(module, certain, "static", steps if first.calls > 1 else None, None)
     return first
 
 
-def _run(
-    module: nn.Module,
-    examples: Examples,
-    prepare: Prepare,
-    timing: Timing,
-    steps: int | None,
-    axis: int | None,
-) -> Run:
+def _run(module: nn.Module, feed: Feed, timing: Timing, steps: int | None, axis: int | None) -> Run:
     """With `axis`, all steps go in at once; otherwise there is a call for each of `steps`."""
     for each in module.modules():
         if holds_neurons(each) and hasattr(each, "reset_mem"):
             getattr(each, "reset_mem")()  # noqa: B009
-    x, static, tracer = examples(timing), timing == "static", Tracer()
+    x, static, tracer = feed.examples(timing), timing == "static", Tracer()
     given, frame = x.clone(), x if static else x[0]
     tracer.signals[given] = Signal.of_input(None if static else steps, len(frame), frame.shape[1:])
     try:
         with tracer.watching(module):
-            ready = prepare(given)
+            ready = feed.prepare(given)
             if axis is not None:
                 returned = [module(ready.movedim(0, axis).contiguous())]
             else:
@@ -137,4 +121,5 @@ def _run(
         raise MiscalledError(f"its layers take {sorted(counts)} steps, not {steps or 'as many'}")
     outputs = [(each, tracer.signals[each]) for each in leaves(returned) if each in tracer.signals]
     timing = "poisson" if tracer.draws else timing
-    return Run(timing, counts.pop(), x[None] if static else x, tracer.stages, outputs)
+    x = x[None] if static else x
+    return Run(timing, counts.pop(), x, tracer.stages, outputs, len(returned), tracer.draws)

@@ -15,11 +15,11 @@ from pyrospike.model.classes import ALARM_NAMES, find_alarm, plain
 from pyrospike.model.errors import InputError
 from pyrospike.model.imported import nir_graph, sources
 from pyrospike.model.imported.assembly import assemble
-from pyrospike.model.imported.calling import run_traced, working_copy
-from pyrospike.model.imported.examples import audio_feed, plain_feed
+from pyrospike.model.imported.calling import traced_runs, working_copy
 from pyrospike.model.imported.features import Checked, check_features
+from pyrospike.model.imported.feeds import Feed, audio_feed, plain_feed
 from pyrospike.model.imported.frontend import Features, Statement, read_statement
-from pyrospike.model.imported.layer import FloatLayer
+from pyrospike.model.imported.layer import FloatLayer, Readout
 from pyrospike.model.imported.options import ImportOptions
 from pyrospike.model.imported.proof import Proof, prove
 from pyrospike.model.imported.readout import find_scores
@@ -56,15 +56,12 @@ def import_network(
         )
     statement = None if frontend is None else read_statement(frontend)
     checked = check_features(statement, features) if statement and features else None
-    module, options, usual_input = _open(source, options)
+    module, options = _open(source, options, raw_input=statement is None)
     feed = audio_feed(options, statement, checked) if statement and checked else plain_feed(options)
     with working_copy(module) as twin:
         if options.weights:
             sources.load_weights(twin, Path(options.weights))
-        run = run_traced(twin, feed.examples, feed.prepare, feed.timing or usual_input, feed.steps)
-    scores = find_scores(run, options.readout)
-    spec, gain = assemble(run, scores)
-    proof = prove(spec, gain, run, scores)
+        spec, proof = _proved(twin, feed, options.readout)
 
     spec = frame_by_frame(spec) if statement else spec
     classes, alarm = _classes(len(spec.layers[-1].bias), options, statement)
@@ -84,8 +81,22 @@ def import_network(
     return Imported(model, spec, feed.source, proof, checked)
 
 
-def _open(source: Any, options: ImportOptions) -> tuple[nn.Module, ImportOptions, Any]:
-    """The module, the options with what the source states, and its input unless told otherwise."""
+def _proved(module: nn.Module, feed: Feed, readout: Readout | None) -> tuple[ImportedSpec, Proof]:
+    """A module that loops over an axis of 1 looks like one that does a step a call, so the proof
+    has the last word on how it is called."""
+    failures = []
+    for run in traced_runs(module, feed):
+        scores = find_scores(run, readout)
+        spec, gain = assemble(run, scores)
+        try:
+            return spec, prove(spec, gain, run, scores)
+        except InputError as error:
+            failures.append(error)
+    raise failures[0]
+
+
+def _open(source: Any, options: ImportOptions, raw_input: bool) -> tuple[nn.Module, ImportOptions]:
+    """The module, and the options with what the source states."""
     if isinstance(source, str | PathLike):
         name = fspath(source)
         if name.endswith((".pt", ".pth", ".ckpt", ".pkl")):
@@ -96,11 +107,13 @@ def _open(source: Any, options: ImportOptions) -> tuple[nn.Module, ImportOptions
             source = nir_graph.read_graph(Path(name))
     if isinstance(source, nir.NIRGraph):
         _must_lack(options, ("weights", "arguments"), "a NIR graph holds its own")
-        return *nir_graph.as_module(source, options), None if options.data else "sequence"
+        module, options = nir_graph.as_module(source, options)
+        unstated = raw_input and not (options.input or options.data)
+        return module, replace(options, input="sequence") if unstated else options
     if not isinstance(source, nn.Module):
         raise InputError("is no network. Give a torch.nn.Module, a NIR graph, or a file of one.")
     _must_lack(options, ("reset", "dt", "fire"), "snnTorch's neurons state their own")
-    return source, options, None
+    return source, options
 
 
 def _must_lack(options: ImportOptions, names: tuple[str, ...], why: str) -> None:

@@ -21,7 +21,9 @@ from pyrospike.model.imported.operations import (
 )
 from pyrospike.model.imported.signals import Signal, UntraceableError
 
-_TWO_SIGNALS = "it joins two signals, as skip connections and recurrent layers do. Use a single chain of layers"
+_TWO_SIGNALS = (
+    "it joins two signals, as skip connections and recurrent layers do. Use a single chain"
+)
 _ONE, _ZERO = torch.tensor(1.0), torch.tensor(0.0)
 
 

@@ -1,4 +1,4 @@
-"""Turning an audio network so that it takes decibels as the front end gives them: frame by frame."""
+"""Turning an audio network to take decibels as the front end gives them: frame by frame."""
 
 import numpy as np
 from msgspec.structs import replace
@@ -17,11 +17,11 @@ def frame_by_frame(spec: ImportedSpec) -> ImportedSpec:
         return spec
     if np.array_equal(order.transpose(1, 0, 2), wanted):
         return replace(spec, order=wanted, layers=tuple(map(_transposed, spec.layers)))
-    if np.array_equal(order.transpose(0, 2, 1), wanted) and spec.timing != "sequence":
+    narrow = first.weights.shape[2] == 1 and first.padding[1] == (0, 0)
+    if narrow and spec.timing != "sequence" and np.array_equal(order.transpose(0, 2, 1), wanted):
         # A Conv1d with the bands as channels is a Conv2d as wide as the bands.
-        if first.weights.shape[2] == 1 and first.padding[1] == (0, 0):
-            weights = np.ascontiguousarray(first.weights.transpose(0, 1, 3, 2))
-            return replace(spec, order=wanted, layers=(replace(first, weights=weights), *others))
+        weights = np.ascontiguousarray(first.weights.transpose(0, 1, 3, 2))
+        return replace(spec, order=wanted, layers=(replace(first, weights=weights), *others))
     if first.weights.shape[1:] == order.shape and not first.padded:
         weights = np.zeros((len(first.bias), len(places)), np.float32)
         np.add.at(weights.T, order.ravel(), first.weights.reshape(len(weights), -1).T)

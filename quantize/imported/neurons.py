@@ -9,19 +9,18 @@ from pyrospike.model.arrays import Floats, Ints
 from pyrospike.model.imported.layer import FloatLayer
 from pyrospike.quantize.spiking.layer import MAX_FRACTION, MAX_LEAK_SHIFT, Decay, Neuron
 
-DECAY_ERROR = 0.005  # the most that a rounded decay may change a steady membrane, as a share
-LEAK_ERROR = 0.005  # the same for rounding the leak, in thresholds
+LEAST_BITS = 8  # coarser weights can be made up for, and a coarser decay cannot
 
 
-def integer_neuron(layer: FloatLayer, threshold: Ints, steps: int) -> Neuron:
-    """The shortest decays, and the fewest fraction bits, that stay within those errors."""
-    given = layer.neurons
+def integer_neuron(layer: FloatLayer, threshold: Ints, steps: int, bits: int) -> Neuron:
+    """The shortest decays and fewest fraction bits that keep a membrane as precise as `bits`."""
+    given, allowed = layer.neurons, 0.5 ** max(bits, LEAST_BITS)
     decays = np.array([given.beta] if given.alpha is None else [given.beta, given.alpha], float)
     memory = 1 / np.maximum(1 - decays, 1 / steps)  # in steps
 
     def close(shift: int) -> bool:
         error = np.abs(np.rint(decays * (1 << shift)) / (1 << shift) - decays)
-        return bool((error * memory <= DECAY_ERROR).all())
+        return bool((error * memory <= allowed).all())
 
     shift = next(filter(close, range(MAX_LEAK_SHIFT)), MAX_LEAK_SHIFT)
     leak, synapse = (*(_decay(each * (1 << shift)) for each in decays), None)[:2]
@@ -29,8 +28,8 @@ def integer_neuron(layer: FloatLayer, threshold: Ints, steps: int) -> Neuron:
     neuron = Neuron(leak, shift, 0, given.reset, given.fire, given.reset_delay, synapse)
     if shift == 0 or (neuron.exact and layer.readout == "spikes"):
         return neuron
-    drift = (memory.prod(axis=0) / 2 / threshold).max()  # half a unit at each step
-    return replace(neuron, fraction=min(max(ceil(log2(drift / LEAK_ERROR)), 0), MAX_FRACTION))
+    drift = (memory.prod(axis=0) / threshold).max()  # up to a unit at each step
+    return replace(neuron, fraction=min(max(ceil(log2(drift / allowed)), 0), MAX_FRACTION))
 
 
 def _decay(scaled: Floats) -> Decay:

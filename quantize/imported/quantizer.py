@@ -130,13 +130,13 @@ def _rounded(
         weights=whole.numpy(),
         bias=total.long().numpy(),
         threshold=thresholds,
-        neuron=integer_neuron(layer, thresholds, steps),
+        neuron=integer_neuron(layer, thresholds, steps, bits),
         **{name: getattr(layer, name) for name in GEOMETRY},
     )
 
 
 def _moments(currents: Tensor, given: Tensor, start: Tensor) -> Moments:
-    """Where examples are few, each input also counts alone, and there the trained weight is right."""
+    """The fewer the examples, the more the trained weights are trusted over them."""
     rows = functional.pad(given, (1, 0), value=1)
     doubt = functional.pad(given.square().mean().expand(given.shape[1]), (1, 0)) / len(rows)
     inputs = rows.T @ rows / len(rows) + doubt.diag()

@@ -12,7 +12,7 @@ from torch import Tensor
 _CLIPPINGS = (1.15, 1.0, 0.88, 0.77, 0.67, 0.58, 0.5, 0.42)  # of a channel's largest weight
 _DAMPING = 0.02  # of the inputs' mean variance; stands for the noise of spike timing
 _MAX_THRESHOLD_PER_LEVEL = 100  # bounds the hardware's membranes and tables
-_MAX_THRESHOLD = (1 << 24) - 1  # up to which snnTorch is exact
+_MAX_THRESHOLD = 1 << 34  # leaves a layer room for a bias of many thresholds
 
 
 @dataclass(frozen=True)

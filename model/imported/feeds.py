@@ -1,5 +1,6 @@
 """The sample input on which a source is followed and its import proved."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +10,6 @@ from torch import Tensor
 
 from pyrospike.model.audio.mel import log_mel
 from pyrospike.model.errors import InputError
-from pyrospike.model.imported.calling import Examples, Prepare
 from pyrospike.model.imported.dataset import fits, read_x, with_steps
 from pyrospike.model.imported.features import Checked, sample_sounds
 from pyrospike.model.imported.frontend import Statement
@@ -21,10 +21,10 @@ from pyrospike.model.samples import evenly_spaced
 @dataclass(frozen=True)
 class Feed:
     source: str  # in words
-    examples: Examples
+    examples: Callable[[Timing], Tensor]  # static [sample, ...], or else [step, sample, ...]
     timing: Timing | None
     steps: int | None
-    prepare: Prepare = lambda x: x  # noqa: E731
+    prepare: Callable[[Tensor], Tensor] = lambda x: x  # between the examples and the module
 
 
 def plain_feed(options: ImportOptions) -> Feed:
@@ -39,15 +39,18 @@ def plain_feed(options: ImportOptions) -> Feed:
     x = x[np.resize(evenly_spaced(len(x), batch), batch)]
     if not np.isfinite(x).all():
         raise InputError(f"{path}: x holds NaN or infinity. Give finite samples.")
-    shape = shape or x.shape[1 + (timing == "sequence") :]
+    shape = shape or x.shape[1 + (timing == "sequence") :] or (1,)
     if not fits(x.shape[1:], shape) and fits(x.shape[2:], shape):
         timing, steps = timing or "sequence", steps or x.shape[1]
 
-    def examples(timing: Timing) -> Tensor:
-        given = torch.tensor(with_steps(x, shape, steps or 1 if timing == "sequence" else 1, path))
-        if timing == "poisson":
-            return _drawn(given.movedim(1, 0).expand(steps or 1, -1, *shape).clamp(0, 1))
-        return given[:, 0] if timing == "static" else given.movedim(1, 0).contiguous()
+    varies = timing == "sequence"
+    given = torch.tensor(with_steps(x, shape, (steps or 1) if varies else 1, path)).movedim(1, 0)
+
+    def examples(wanted: Timing) -> Tensor:
+        if wanted == "static":
+            return given[0].contiguous()
+        each_step = given.expand(steps or 1, -1, *shape).contiguous()
+        return _drawn(each_step.clamp(0, 1)) if wanted == "poisson" else each_step
 
     return Feed(str(path), examples, timing, steps)
 

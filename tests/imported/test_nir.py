@@ -1,0 +1,144 @@
+"""NIR graphs in and out."""
+
+import nir
+import numpy as np
+import pytest
+import snntorch as snn
+from snntorch_models import STEPS, chain, images, leaky, saved, stepped
+from torch import nn
+
+import pyrospike
+from pyrospike import InputError
+from pyrospike.kinds import imported
+from pyrospike.quantize import integer
+from pyrospike.quantize.modelfile import load_model
+
+
+def scores(model, data):
+    return np.array([each["scores"] for each in pyrospike.predict(model, data)["results"]])
+
+
+def graph(neurons, inputs=3):
+    weight = np.random.default_rng(0).normal(0.4, 0.6, (2, inputs))
+    return nir.NIRGraph.from_list(nir.Affine(weight, np.array([0.1, 0.0])), neurons)
+
+
+def lif(**changes):
+    constants = {"tau": 0.002, "r": 2.0, "v_leak": 0.0, "v_threshold": 1.0} | changes
+    return nir.LIF(**{name: np.full(2, value) for name, value in constants.items()})
+
+
+@pytest.mark.parametrize("reset", ["zero", "subtract"])
+def test_a_graph_fires_as_snntorch_does(tmp_path, reset):
+    source, x = graph(lif()), images(6, 20, 3)
+    pyrospike.import_model(source, tmp_path / "m", steps=20, reset=reset, dt=0.001)
+    currents = x.swapaxes(0, 1) @ source.nodes["affine"].weight.T + source.nodes["affine"].bias
+    expected = stepped(leaky(0.5, reset_mechanism=reset), currents)[0].sum(0)
+    assert expected.any()
+    np.testing.assert_array_equal(scores(tmp_path / "m", saved(tmp_path / "x.npz", x)), expected)
+
+
+@pytest.mark.parametrize(
+    ("neurons", "options", "message"),
+    [
+        (lif(), {"dt": 0.001}, r"lif \(LIF\).*--reset"),
+        (lif(), {"reset": "zero"}, r"lif \(LIF\).*--dt"),
+        (lif(), {"reset": "zero", "dt": 0.01}, "time constant is 0.002"),
+        (lif(v_leak=0.1), {"reset": "zero", "dt": 0.001}, "v_leak"),
+        (nir.Delay(np.ones(2)), {}, r"delay \(Delay\).*not supported"),
+    ],
+)
+def test_what_a_graph_leaves_open_or_cannot_have(tmp_path, neurons, options, message):
+    with pytest.raises(InputError, match=message):
+        pyrospike.import_model(graph(neurons), tmp_path / "m", steps=4, **options)
+
+
+def test_a_recurrent_graph_is_refused(tmp_path, data):
+    source = data / "nir/braille_noDelay_bias_zero.nir"
+    with pytest.raises(InputError, match=r"lif1\.lif.*Recurrent"):
+        pyrospike.import_model(source, tmp_path / "m", steps=4, reset="zero", dt=1e-4)
+
+
+def test_norse_spike_times_in_float_and_in_integers(tmp_path, data):
+    """A core takes 512 steps, so the trace is cut after a spike, where the membrane is zero."""
+    current, _, fired = np.loadtxt(data / "nir/lif_norse.csv", delimiter=",").T
+    cut = np.flatnonzero(fired)[1] + 1
+    x = np.array([current[:cut], np.pad(current[cut:], (0, 2 * cut - len(current)))])[..., None]
+    source, model = data / "nir/lif_norse.nir", tmp_path / "m"
+    summary = pyrospike.import_model(source, model, steps=int(cut), reset="zero", dt=1e-4)
+    assert summary["classes"] == ["0", "idle"]
+    pyrospike.quantize_model(model, model, data=saved(tmp_path / "x.npz", x))
+    opened = load_model(model)
+    features = imported.read_unlabelled(opened.trained, [tmp_path / "x.npz"]).x
+    for _, traces in (
+        imported.trace_float(opened.trained, opened.integer, features),
+        integer.trace(opened.integer, opened.integer.input.encode(features)),
+    ):
+        spikes = traces["fc1.spikes"].reshape(-1, 2)
+        assert np.flatnonzero(spikes[:, 0]).tolist() == np.flatnonzero(fired).tolist()
+        assert not spikes[:, 1].any()
+
+
+def test_the_sinabs_network_reads_digits(tmp_path, data):
+    with np.load(data / "nir/nmnist200.npz") as arrays:
+        some = saved(tmp_path / "x.npz", arrays["x"][:4], arrays["y"][:4])
+    source = data / "nir/cnn_sinabs.nir"
+    pyrospike.import_model(source, tmp_path / "m", reset="zero", data=some, batch=2)
+    assert pyrospike.evaluate(tmp_path / "m", some)["accuracy"] == 1
+
+
+def exportable(**reset):
+    synaptic = snn.Synaptic(0.6, 0.8, init_hidden=True, **reset)
+    return (
+        *(nn.Conv2d(2, 4, 3, (1, 2), 1), nn.BatchNorm2d(4), leaky(1.0, **reset), nn.AvgPool2d(2)),
+        *(nn.Conv2d(4, 4, 1), nn.AvgPool2d((2, 1)), synaptic, nn.Flatten(), nn.Linear(16, 3)),
+    )
+
+
+def import_chain(path, *layers, **options):
+    pyrospike.import_model(chain(*layers), path, input_shape=(2, 8, 8), steps=STEPS, **options)
+
+
+@pytest.mark.parametrize(
+    "layers",
+    [
+        lambda: (*exportable(), leaky(0.9)),
+        lambda: exportable(reset_mechanism="zero", reset_delay=False),
+    ],
+)
+def test_an_exported_graph_comes_back_the_same(tmp_path, layers):
+    import_chain(tmp_path / "a", *layers(), classes=["a", "fire", "c"])
+    pyrospike.export_model(tmp_path / "a", tmp_path / "a.nir")
+    assert "CubaLIF" in {
+        type(node).__name__ for node in nir.read(tmp_path / "a.nir").nodes.values()
+    }
+    assert pyrospike.import_model(tmp_path / "a.nir", tmp_path / "b")["alarm"] == "fire"
+    data = saved(tmp_path / "x.npz", images(8, 2, 8, 8) * 2 - 1)
+    before, after = (scores(tmp_path / name, data) for name in "ab")
+    assert len(np.unique(before, axis=0)) > 1
+    np.testing.assert_allclose(after, before, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("middle", "message"),
+    [
+        (lambda: (leaky(), nn.MaxPool2d(2)), "max-pool"),
+        (lambda: (leaky(reset_delay=False), nn.AvgPool2d(2)), "reset_delay=False"),
+        (lambda: (leaky(reset_mechanism="zero"), nn.AvgPool2d(2)), "reset that differs"),
+    ],
+)
+def test_export_refuses_what_nir_cannot_express(tmp_path, middle, message):
+    import_chain(
+        tmp_path / "m", nn.Conv2d(2, 2, 3), *middle(), nn.Flatten(), nn.Linear(18, 2), leaky()
+    )
+    with pytest.raises(InputError, match=message):
+        pyrospike.export_model(tmp_path / "m", tmp_path / "m.nir")
+    assert not (tmp_path / "m.nir").exists()
+
+
+def test_export_replaces_only_a_graph(tmp_path):
+    import_chain(tmp_path / "m", *exportable())
+    with pytest.raises(InputError, match="not a NIR file"):
+        pyrospike.export_model(tmp_path / "m", tmp_path / "m")
+    with pytest.raises(InputError, match="max-pools"):
+        pyrospike.export_model("csnn", tmp_path / "csnn.nir")

@@ -1,5 +1,7 @@
 """The integer model: what the hardware must equal, bit for bit."""
 
+import os
+from concurrent.futures import ThreadPoolExecutor
 from math import prod
 
 from pyrospike.model.arrays import Ints, Traces
@@ -12,7 +14,7 @@ from pyrospike.quantize.spiking.integer import run_spiking
 
 def batch_size(network: Network) -> int:
     """How many samples to trace at once, so that their traces stay small."""
-    return max(1, (1 << 19) // (max(map(prod, network.shapes())) * network.steps))
+    return max(1, (1 << 20) // (max(map(prod, network.shapes())) * network.steps))
 
 
 def trace(network: Network, codes: Ints, margin: int = 0) -> tuple[Results, Traces]:
@@ -33,4 +35,5 @@ def run(network: Network, codes: Ints, margin: int = 0) -> Results:
     """Results for any number of samples."""
     size = batch_size(network)
     batches = (codes[at : at + size] for at in range(0, len(codes), size))
-    return Results.joined([trace(network, batch, margin)[0] for batch in batches])
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return Results.joined(list(pool.map(lambda b: trace(network, b, margin)[0], batches)))

@@ -14,10 +14,15 @@ from pyrospike.model.audio.spec import MelFrontEnd
 from pyrospike.model.csnn.spec import CsnnSpec
 from pyrospike.model.files import write_folder
 from pyrospike.model.trained import FloatModel
+from pyrospike.quantize import integer
 from pyrospike.quantize.modelfile import Model
 from pyrospike.quantize.network import InputFormat, Network
 from pyrospike.quantize.spiking.integer import run_spiking
 from pyrospike.quantize.spiking.layer import Neuron, SpikingLayer
+from pyrospike.quantize.spiking.reference import trace_snntorch
+from pyrospike.sim.bench.job import Job
+from pyrospike.sim.compare import first_mismatches
+from pyrospike.sim.regression import run_regression
 
 
 def random_codes(form, count, rng):
@@ -132,3 +137,19 @@ def as_model(network):
 def write_design(plan, folder):
     write_folder(folder, design_files(as_model(plan.network), plan, [plan], load_board("pynq-z2")))
     return load_design(folder)
+
+
+def check_random_design(seed, folder):
+    """A random network and plan under cocotb with stalls. Returns whether snnTorch took part."""
+    rng = np.random.default_rng(seed)
+    network = random_network(rng)
+    design = write_design(random_plan(network, rng, loadable=seed % 5 == 4), folder)
+    codes = random_codes(network.input, 5, rng)
+    codes[1], codes[2] = network.input.range
+    reference = trace_snntorch(network, codes) if network.equals_snntorch else {}
+    traces = integer.trace(network, codes)[1]
+    assert not first_mismatches(traces, reference), "the integer model differs from snnTorch"
+    only = "gaps_and_stalls|another_model"
+    outcomes = run_regression(Job(design, codes, reference), folder / "log", only=only, seed=seed)
+    assert outcomes and not [each for each in outcomes if each.failure], outcomes
+    return network.equals_snntorch

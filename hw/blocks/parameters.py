@@ -34,7 +34,7 @@ class Table:
         """[entry, bus word], lowest first."""
         bits = (self.values[..., np.newaxis] >> np.arange(self.bits) & 1).astype(np.uint8)
         entries = np.pad(bits.reshape(len(bits), -1), ((0, 0), (0, -self.width % BUS_BITS)))
-        return np.packbits(entries, axis=1, bitorder="little").view("<u4")
+        return np.packbits(entries, bitorder="little").view("<u4").reshape(len(bits), -1)
 
     def entries(self) -> list[int]:
         return [int.from_bytes(entry.tobytes(), "little") for entry in self.words()]

@@ -34,8 +34,9 @@ class TrainDesign:
     def trains(self, inputs: Ints) -> Ints:
         """Spikes [..., step, channel] for inputs [..., channel]."""
         design = self.neurons
-        currents = (inputs + design.offset)[..., np.newaxis, :]
-        return fire(design.neuron, design.threshold, currents, design.steps)
+        currents = (inputs + design.offset).reshape(-1, 1, 1, 1, inputs.shape[-1])
+        spikes = fire(design.neuron, design.threshold, currents, design.steps)
+        return spikes.reshape(*inputs.shape[:-1], design.steps, -1)
 
     def _first_input_with(self, spikes: int) -> Ints:
         """By bisection: the first spike, and the last gap, each vanish at one current."""

@@ -111,11 +111,11 @@ class RowBuffer(wiring.Component):
 
     Rows and columns past the last that the scan reads are dropped.
     A beat is started in each cycle where `run` is high and its rows are complete, and
-    is at `o` `LATENCY` cycles later. A row can be read `WRITE_LATENCY` cycles after its last beat.
+    is at `o` `LATENCY` cycles later. A row can be read `WRITE_LATENCY` cycle after its last beat.
     `i` stalls while every slot holds a row that is still needed.
     """
 
-    WRITE_LATENCY = 2
+    WRITE_LATENCY = 1
     LATENCY = 3
 
     def __init__(self, scan: Scan, storage: Storage) -> None:
@@ -143,17 +143,12 @@ class RowBuffer(wiring.Component):
             memories.append(self._storage.ram(banks.depth, scan.source.width))
             m.submodules[f"bank{number}"] = memories[-1]
 
-        used = Signal(range(banks.slots + 1))  # rows that the writer must leave alone
-        unread = Signal.like(used)  # rows that the reader may use
+        used = Signal(range(banks.slots + 1))  # complete rows that the scan still needs
         m.d.comb += self.i.ready.eq(~used[-1])
         written = self._write(m, [memory.write_port() for memory in memories])
-        finished = self._read(m, [memory.read_port() for memory in memories], unread)
-        released = Signal.like(used)
-        m.d.sync += [
-            released.eq(finished),
-            used.eq(used + written - released),
-            unread.eq(unread + strobe_after(m, written, 1) - finished),
-        ]
+        finished = self._read(m, [memory.read_port() for memory in memories], used)
+        # Writes and reads both reach the RAM a cycle after they are counted, so in their order.
+        m.d.sync += used.eq(used + written - finished)
         return m
 
     def _write(self, m: Module, ports: list[Value]) -> Value:
@@ -191,7 +186,7 @@ class RowBuffer(wiring.Component):
             m.d.comb += [port.addr.eq(address), port.data.eq(beat)]
         return written
 
-    def _read(self, m: Module, ports: list[Value], unread: Value) -> Value:
+    def _read(self, m: Module, ports: list[Value], used: Value) -> Value:
         """Returns how many rows the scan is done with, in each cycle."""
         scan, banks, source = self._scan, self._banks, self._scan.source
         parts = banks.channels // scan.group
@@ -208,10 +203,10 @@ class RowBuffer(wiring.Component):
             repeat=scan.repeats,
             step=source.steps,
         )
-        finished = Signal.like(unread)
+        finished = Signal.like(used)
         top = Signal(index_bits(banks.slots))
         m.d.comb += [
-            go.eq(self.run & Mux(row.last, unread >= scan.row_taps, unread >= scan.rows_held)),
+            go.eq(self.run & Mux(row.last, used >= scan.row_taps, used >= scan.rows_held)),
             finished.eq(Mux(column.wraps, Mux(row.last, scan.row_taps, scan.row_stride), 0)),
         ]
         m.d.sync += top.eq(top + finished)

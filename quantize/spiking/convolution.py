@@ -1,81 +1,97 @@
-"""Exact integer convolution, fast on a CPU. Arrays are [sample, row, column, step, channel]."""
+"""Exact integer convolution, fast on a CPU.
+
+Arrays are [sample, row, column, step, channel].
+"""
 
 from typing import Any
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from pyrospike.model.arrays import Ints
+from pyrospike.quantize.spiking.lanes import BLOCK, MEMORY_ORDER, add, compiled, mul, narrowest
 from pyrospike.quantize.spiking.layer import SpikingLayer
-from pyrospike.quantize.spiking.neurons import narrowest
 
-_BLOCK = 4096  # values of one plane that stay in the first-level cache
-_TAPS_A_PASS = 8
+_TAPS = 8  # that one pass over a block adds
 
 
 def convolve(layer: SpikingLayer, x: NDArray[Any], rows: int, columns: int) -> Ints:
-    """The top left `rows` x `columns` of the currents. In memory each channel is one plane."""
-    weights = layer.weights.reshape(len(layer.weights), -1)
-    largest = max(int(x.max()), -int(x.min()), 1)
-    reach = int((np.abs(weights).sum(axis=1) * largest + np.abs(layer.bias)).max())
+    """The top left `rows` x `columns` of the currents."""
     (down, across), (height, width) = layer.stride, layer.kernel
     tall, wide = rows + (height - 1) // down, columns + (width - 1) // across
     (top, _), (left, _) = layer.padding
-    x = x[:, : max(tall * down - top, 0), : max(wide * across - left, 0)]
-    samples, _, _, steps, channels = x.shape
-    dtype = narrowest(max(reach, largest))
-    padded = np.zeros((channels, samples, steps, tall * down, wide * across), dtype)
-    inside = padded[..., top : top + x.shape[1], left : left + x.shape[2]]
-    inside[...] = x.transpose(4, 0, 3, 1, 2)
+    x = x[:, : max(tall * down - top, 0), : max(wide * across - left, 0)].transpose(MEMORY_ORDER)
+    largest = max(int(x.max(initial=1)), -int(x.min(initial=0)))
+    padded = np.zeros((*x.shape[:3], wide * across, tall * down), narrowest(_TAPS * largest))
+    padded[..., left : left + x.shape[3], top : top + x.shape[4]] = x
+    reach = (largest * layer.weights[0].size << layer.weight_bits - 1) + int(
+        np.abs(layer.bias).max()
+    )
+    bias = layer.bias.astype(np.promote_types(narrowest(reach), np.int16))
 
     if rows == columns == 1:
         # BLAS is exact on integers while every partial sum fits the mantissa.
         exact = np.float32 if reach < 1 << 24 else np.float64
-        taps = padded[..., :height, :width].transpose(3, 4, 0, 1, 2).astype(exact, order="C")
-        sums = weights.astype(exact) @ taps.reshape(-1, samples * steps)
-        planes = sums.astype(dtype) + layer.bias.astype(dtype)[:, np.newaxis]
-        return planes.reshape(-1, samples, steps, 1, 1).transpose(1, 3, 4, 2, 0)
+        taps = padded[..., :width, :height].transpose(4, 3, 0, 1, 2).astype(exact, order="C")
+        weights = layer.weights.reshape(len(bias), -1).astype(exact)
+        sums = weights @ taps.reshape(weights.shape[1], -1)
+        planes = sums.astype(bias.dtype) + bias[:, np.newaxis]
+    else:
+        planes = _shift_and_add(layer, padded, largest, bias, (tall - rows, wide - columns))
+    maps = planes.reshape(
+        len(bias), *x.shape[1:3], *((wide, tall) if rows * columns > 1 else (1, 1))
+    )
+    return np.ascontiguousarray(maps[..., :columns, :rows]).transpose(np.argsort(MEMORY_ORDER))
 
-    # With each phase of the stride as a plane of its own, a tap is a shift of one flat array.
-    phases = padded.reshape(channels, -1, tall, down, wide, across).transpose(3, 5, 0, 1, 2, 4)
-    size = samples * steps * tall * wide
+
+def _shift_and_add(
+    layer: SpikingLayer, padded: Ints, largest: int, bias: Ints, spare: tuple[int, int]
+) -> Ints:
+    """With each phase of the stride as a plane of its own, a tap is a shift of one flat array.
+
+    Weights are split into signed powers of two, so that taps are added in their own narrow type.
+    """
+    (down, across), (channels, _, _, wide, tall) = layer.stride, padded.shape
+    wide, tall = wide // across, tall // down
+    phases = padded.reshape(channels, -1, wide, across, tall, down).transpose(5, 3, 0, 1, 2, 4)
+    size, flat = phases[0, 0, 0].size, phases.ravel()
     row, column, channel = np.indices(layer.weights.shape[1:]).reshape(3, -1)
     plane = (row % down * across + column % across) * channels + channel
-    offsets = plane * size + row // down * wide + column // across
-    planes = np.empty((len(weights), size), dtype)
-    used = size - (tall - rows) * wide - (wide - columns)
-    _accumulate(
-        phases.ravel(), offsets, weights.astype(dtype), layer.bias.astype(dtype), planes, used
-    )
-    maps = planes.reshape(-1, samples, steps, tall, wide)[..., :rows, :columns]
-    return np.ascontiguousarray(maps).transpose(1, 3, 4, 2, 0)
+    offsets = plane * size + column // across * tall + row // down
+    planes = np.empty((len(bias), size), bias.dtype)
+    planes[:] = bias[:, np.newaxis]
+    weights, used = layer.weights.reshape(len(bias), -1), size - spare[1] * tall - spare[0]
+    passes = min(np.iinfo(flat.dtype).max // (_TAPS * largest), len(offsets))  # without overflow
+    for bit in range(int(np.abs(weights).max()).bit_length()):
+        digits = np.sign(weights) * (np.abs(weights) >> bit & 1)
+        for sign in (1, -1):
+            factor = bias.dtype.type(sign << bit)
+            compiled(_add_taps)(flat, offsets, digits == sign, factor, passes, used, planes)
+    return planes
 
 
-@numba.njit(cache=True, nogil=True)
-def _accumulate(x: Ints, offsets: Ints, weights: Ints, bias: Ints, planes: Ints, used: int) -> None:
-    for channel in range(len(weights)):
-        kept = np.flatnonzero(weights[channel])
-        at = np.zeros(len(kept) + _TAPS_A_PASS, np.int64)
-        w = np.zeros(len(at), weights.dtype)
-        at[: len(kept)], w[: len(kept)] = offsets[kept], weights[channel][kept]
-        for start in range(0, used, _BLOCK):
-            out = planes[channel, start : min(start + _BLOCK, used)]
-            out[:] = bias[channel]
-            for k in range(0, len(kept), _TAPS_A_PASS):
-                x0, x1, x2, x3 = (
-                    x[start + at[k] :],
-                    x[start + at[k + 1] :],
-                    x[start + at[k + 2] :],
-                    x[start + at[k + 3] :],
-                )
-                x4, x5, x6, x7 = (
-                    x[start + at[k + 4] :],
-                    x[start + at[k + 5] :],
-                    x[start + at[k + 6] :],
-                    x[start + at[k + 7] :],
-                )
-                w0, w1, w2, w3, w4, w5, w6, w7 = w[k : k + _TAPS_A_PASS]
+def _add_taps(
+    x: Any, offsets: Any, chosen: Any, factor: Any, passes: int, used: int, planes: Any
+) -> None:
+    zeros, partial = np.zeros(BLOCK, x.dtype), np.zeros(BLOCK, x.dtype)
+    for channel in range(len(planes)):
+        at = offsets[chosen[channel]]
+        for start in range(0, used, BLOCK):
+            out = planes[channel, start : min(start + BLOCK, used)]
+            for k in range(0, len(at), _TAPS):
+                left = len(at) - k
+                x0 = x[start + at[k] :]
+                x1 = x[start + at[k + 1] :] if left > 1 else zeros
+                x2 = x[start + at[k + 2] :] if left > 2 else zeros
+                x3 = x[start + at[k + 3] :] if left > 3 else zeros
+                x4 = x[start + at[k + 4] :] if left > 4 else zeros
+                x5 = x[start + at[k + 5] :] if left > 5 else zeros
+                x6 = x[start + at[k + 6] :] if left > 6 else zeros
+                x7 = x[start + at[k + 7] :] if left > 7 else zeros
                 for i in range(len(out)):
-                    first = w0 * x0[i] + w1 * x1[i] + w2 * x2[i] + w3 * x3[i]
-                    out[i] += first + w4 * x4[i] + w5 * x5[i] + w6 * x6[i] + w7 * x7[i]
+                    first = add(add(x0[i], x1[i]), add(x2[i], x3[i]))
+                    second = add(add(x4[i], x5[i]), add(x6[i], x7[i]))
+                    partial[i] = add(partial[i], add(first, second))
+                if left <= _TAPS or (k // _TAPS + 1) % passes == 0:
+                    for i in range(len(out)):
+                        out[i], partial[i] = add(out[i], mul(factor, partial[i])), 0

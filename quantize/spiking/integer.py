@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyrospike.model.arrays import Traces
+from pyrospike.quantize.spiking.convolution import convolve
 from pyrospike.quantize.spiking.layer import Shape, SpikingLayer
 from pyrospike.quantize.spiking.neurons import fire, membranes
 
@@ -14,16 +15,14 @@ from pyrospike.quantize.spiking.neurons import fire, membranes
 def _pool(layer: SpikingLayer, x: NDArray[Any]) -> NDArray[Any]:
     (height, width), combine = layer.pool, np.maximum if layer.pool_kind == "max" else np.add
     x = x.astype(np.int64) if layer.pool_kind == "sum" else x
-    x = reduce(combine, (x[:, at::height] for at in range(height)))
-    return reduce(combine, (x[:, :, at::width] for at in range(width)))
+    x = reduce(combine, (x[:, :, at::width] for at in range(width)))
+    return reduce(combine, (x[:, at::height] for at in range(height)))
 
 
 def run_spiking(
     layer: SpikingLayer, x: NDArray[Any], output: Shape, steps: int, traces: Traces
 ) -> NDArray[Any]:
     """The top left `output` of the layer's spikes, or of its membranes if it is read by those."""
-    from pyrospike.quantize.spiking.convolution import convolve  # Numba is slow to import
-
     currents = convolve(layer, x, output[0] * layer.pool[0], output[1] * layer.pool[1])
     traces[f"{layer.name}.currents"] = currents
     if layer.pool_currents:

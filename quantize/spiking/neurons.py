@@ -1,84 +1,108 @@
-"""Integer arithmetic of the neurons. Arrays are [..., step, channel]."""
+"""Integer arithmetic of the neurons. Arrays are [sample, row, column, step, channel]."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pyrospike.model.arrays import Ints
+from pyrospike.quantize.spiking.lanes import (
+    BLOCK,
+    MEMORY_ORDER,
+    add,
+    ashr,
+    compiled,
+    mul,
+    narrowest,
+    sub,
+)
 from pyrospike.quantize.spiking.layer import Neuron
 
-
-def narrowest(size: int) -> np.dtype[Any]:
-    """A type for values up to `size` either way. Narrow types fill more vector lanes."""
-    return np.promote_types(np.min_scalar_type(-size - 1), np.int16)
-
-
-def _dynamics(
-    neuron: Neuron, threshold: Ints, currents: Ints, steps: int
-) -> Iterator[tuple[NDArray[np.bool_], Ints]]:
-    """Each step's spikes and membranes, as snnTorch returns them. The arrays are reused."""
-    largest = max(int(currents.max()), -int(currents.min()))
-    largest = largest * (1 if neuron.synapse is None else steps) + int(threshold.max()) + 1
-    memory = min(steps, 1 / max(1 - neuron.beta.max(), 1e-9)) + 1
-    scaled = int(largest * memory) * max(int(np.max(neuron.leak)), int(np.max(neuron.synapse or 1)))
-    dtype = narrowest((scaled << neuron.fraction) + (1 << neuron.leak_shift))
-    currents = currents.astype(dtype, copy=False)
-    currents = currents << neuron.fraction if neuron.fraction else currents
-    threshold = (threshold << neuron.fraction).astype(dtype)
-    leak, above = (
-        np.asarray(neuron.leak, dtype),
-        np.greater if neuron.fire == ">" else np.greater_equal,
-    )
-
-    membrane = np.zeros_like(currents[..., 0, :])
-    current, owed = np.zeros_like(membrane), np.zeros_like(membrane)
-    fired = np.zeros_like(membrane, bool)
-    for step in range(steps):
-        arriving = currents[..., step % currents.shape[-2], :]
-        if neuron.synapse is not None:
-            current = current * np.asarray(neuron.synapse, dtype) + neuron.synapse_rounding
-            arriving = current = (current >> neuron.leak_shift) + arriving
-        if neuron.reset == "zero":
-            membrane *= ~fired
-        if neuron.leak != 1:
-            membrane *= leak
-        membrane += neuron.rounding
-        membrane >>= neuron.leak_shift
-        membrane += arriving
-        if neuron.drops_input:
-            membrane *= ~fired
-        if neuron.subtracts_at_once:
-            above(membrane - owed, threshold, out=fired)
-            membrane -= fired * threshold
-            np.multiply(above(membrane, threshold), threshold, out=owed)
-        elif neuron.reset == "subtract":
-            membrane -= np.multiply(fired, threshold, out=owed)
-            above(membrane, threshold, out=fired)
-        else:
-            above(membrane, threshold, out=fired)
-            if neuron.reset == "zero" and not neuron.reset_delay:
-                membrane *= ~fired
-        yield fired, membrane
-
-
-def _for_each_step(currents: Ints, steps: int, dtype: type) -> NDArray[Any]:
-    """Room for a value at each step, with each step of each channel in one piece."""
-    *places, _, channels = currents.shape
-    return np.moveaxis(np.empty((channels, steps, *places), dtype), (0, 1), (-1, -2))
+_WORTH_COMPILING = 2000  # steps of neurons; fewer are done before Numba has loaded
 
 
 def fire(neuron: Neuron, threshold: Ints, currents: Ints, steps: int) -> NDArray[np.uint8]:
     """Spikes. Currents with a single step are the same at every step."""
-    spikes = _for_each_step(currents, steps, np.uint8)
-    for step, (fired, _) in enumerate(_dynamics(neuron, threshold, currents, steps)):
-        spikes[..., step, :] = fired.view(np.uint8)
-    return spikes
+    return _run(neuron, threshold, currents, steps, keep_membranes=False)
 
 
 def membranes(neuron: Neuron, threshold: Ints, currents: Ints, steps: int) -> Ints:
-    values = _for_each_step(currents, steps, np.int64)
-    for step, (_, membrane) in enumerate(_dynamics(neuron, threshold, currents, steps)):
-        values[..., step, :] = membrane
-    return values
+    """The membranes after each step, as snnTorch returns them."""
+    return _run(neuron, threshold, currents, steps, keep_membranes=True)
+
+
+def _run(
+    neuron: Neuron, threshold: Ints, currents: Ints, steps: int, *, keep_membranes: bool
+) -> NDArray[Any]:
+    planes = currents.transpose(MEMORY_ORDER)
+    largest = max(int(planes.max()), -int(planes.min()))
+    largest = largest * (1 if neuron.synapse is None else steps) + int(threshold.max()) + 1
+    memory = min(steps, 1 / max(1 - neuron.beta.max(), 1e-9)) + 1
+    decay = max(int(np.max(neuron.leak)), int(np.max(neuron.synapse or 1)))
+    reach = (int(largest * memory) * decay << neuron.fraction) + (1 << neuron.leak_shift)
+    dtype = np.promote_types(narrowest(reach), np.int16)
+
+    flat = np.ascontiguousarray(planes, dtype).reshape(*planes.shape[:2], -1)
+    flat = flat << neuron.fraction if neuron.fraction else flat
+    theta = threshold << neuron.fraction
+    by_channel = np.broadcast_arrays(
+        theta,
+        theta - (neuron.fire == ">="),
+        theta * (neuron.reset == "subtract" and neuron.reset_delay),
+        neuron.leak,
+        -1 if neuron.synapse is None else neuron.synapse,
+        neuron.leak_shift,
+        neuron.rounding,
+        neuron.synapse_rounding,
+    )
+    spikes = np.empty((len(flat), steps, flat.shape[2]), np.uint8)
+    kept = np.empty(spikes.shape if keep_membranes else (0, 0, 0), np.int64)
+    empties = neuron.reset == "zero" and not neuron.reset_delay
+    kind = neuron.reset == "zero", empties, neuron.drops_input, neuron.subtracts_at_once
+    kernel = compiled(_step_all) if spikes.size > _WORTH_COMPILING else _step_all
+    kernel(flat, np.column_stack(by_channel).astype(dtype), kind, spikes, kept)
+    result = (kept if keep_membranes else spikes).reshape(len(flat), steps, *planes.shape[2:])
+    return result.transpose(np.argsort(MEMORY_ORDER))
+
+
+def _step_all(
+    currents: Any, constants: Any, kind: tuple[bool, bool, bool, bool], spikes: Any, kept: Any
+) -> None:
+    """Each loop over a block vectorises."""
+    zeroes, empties, drops_input, subtracts_at_once = kind
+    size = currents.shape[2]
+    for channel in range(len(currents)):
+        theta, level, owed, leak, synapse, shift, rounding, nearest = constants[channel]
+        for start in range(0, size, BLOCK):
+            end = min(start + BLOCK, size)
+            membrane = np.zeros(end - start, currents.dtype)
+            filtered = np.zeros_like(membrane)
+            before = np.zeros(end - start, np.uint8)
+            for step in range(spikes.shape[1]):
+                current = currents[channel, step % currents.shape[1], start:end]
+                fired = spikes[channel, step, start:end]
+                if synapse >= 0:
+                    for i in range(len(fired)):
+                        filtered[i] = ((filtered[i] * synapse + nearest) >> shift) + current[i]
+                    current = filtered
+                if zeroes:
+                    for i in range(len(fired)):
+                        membrane[i] = 0 if before[i] else membrane[i]
+                for i in range(len(fired)):
+                    leaked = ashr(add(mul(membrane[i], leak), rounding), shift)
+                    value = sub(add(leaked, current[i]), mul(owed, before[i]))
+                    membrane[i], fired[i] = value, value > level
+                if drops_input:
+                    for i in range(len(fired)):
+                        if before[i]:
+                            membrane[i], fired[i] = 0, 0
+                if subtracts_at_once:
+                    for i in range(len(fired)):
+                        fired[i] = membrane[i] - theta * before[i] > level
+                        membrane[i] -= theta * fired[i]
+                        before[i] = membrane[i] > level
+                else:
+                    before = fired
+                if len(kept):
+                    for i in range(len(fired)):
+                        kept[channel, step, start + i] = 0 if empties and fired[i] else membrane[i]

@@ -10,6 +10,7 @@ from amaranth.lib import stream
 from pyrospike.boards.resources import Resources
 from pyrospike.hw.blocks.logic import index_bits, lookup, registered, select, strobe_after
 from pyrospike.hw.blocks.loops import Loop
+from pyrospike.hw.ccnn.arithmetic import fitted
 from pyrospike.hw.layout import BUS_BITS
 from pyrospike.model.arrays import Ints
 from pyrospike.model.mlccnn.grid import map_side
@@ -100,9 +101,9 @@ class Feeder:
 
         self.readings = []
         for lane in range(slots.lanes):
-            codes = [words.p[at][0] for at in range(lane, WORD_CODES, slots.lanes)]
+            codes = [code for (code,) in words.p][lane :: slots.lanes] or [Const(0)]
             code = Mux(when(firsts + lane < slots.features), select(codes, slot.index[:1]), 0)
-            self.readings.append(registered(m, code[:CODE_BITS].as_signed(), name="reading"))
+            self.readings.append(registered(m, fitted(m, code, CODES, "code"), name="reading"))
         saturated = Cat(reading == end for reading in self.readings for end in CODES).any()
         self.out_of_range = Signal(reset_less=True)
         earlier = self.out_of_range & ~strobe_after(m, self.begins, 1)

@@ -1,0 +1,77 @@
+"""Every kind of folding against the integer model, in Amaranth's own simulator."""
+
+import numpy as np
+import pytest
+from amaranth.sim import Simulator
+from ccnn_networks import ordinary_and_extreme_codes, random_ccnn
+
+from pyrospike.hw.ccnn.stage import CcnnDesign, CcnnStage
+from pyrospike.hw.layout import input_layout, input_words
+from pyrospike.quantize import integer
+
+
+def simulate(network, design, codes, *, pauses):
+    """Each result, and the cycle in which it was taken."""
+    stage, rng = CcnnStage(design, input_layout(network.input)), np.random.default_rng(0)
+    words = input_words(network.input, codes)
+    words[:, -1] |= np.uint32(0x8000_0000 * (design.layer.features % 2))  # padding may be anything
+    waiting, taken = words.ravel().tolist(), []
+    # Long enough for every sample under way to reach the output, and more to want to.
+    blocked = pauses * (design.latency + len(codes) * design.interval * design.overlapped)
+
+    async def bench(ctx):
+        offered = False
+        await ctx.tick()  # a queue has no room in the first cycle after reset
+        for cycle in range(blocked + 4 * len(codes) * (design.latency + 10)):
+            offered = bool(waiting) and (offered or not pauses or rng.random() < 0.4)
+            ready = cycle >= blocked and (not pauses or rng.random() < 0.5)
+            ctx.set(stage.i.valid, offered)
+            ctx.set(stage.i.p.as_value(), waiting[0] if offered else 0x7FFF_8000)
+            ctx.set(stage.o.ready, ready)
+            *_, accepted, valid, result = await ctx.tick().sample(
+                stage.i.ready, stage.o.valid, stage.o.p
+            )
+            if offered and accepted:
+                offered = False
+                waiting.pop(0)
+            if valid and ready:
+                taken.append((list(result.scores), result.flags, cycle))
+            if len(taken) == len(codes):
+                break
+
+    simulator = Simulator(stage)
+    simulator.add_clock(1e-8)
+    simulator.add_testbench(bench)
+    simulator.run()
+    return tuple(map(list, zip(*taken, strict=True)))
+
+
+@pytest.mark.parametrize(
+    ("shape", "folding"),
+    [
+        ({"features": 12, "steps": 2}, (2, 1, 1)),
+        ({"features": 9, "steps": 3, "classes": 3, "hidden": 5}, (2, 1, 2)),
+        ({"features": 1, "steps": 2, "hidden": 1}, (1, 1, 1)),
+        ({"features": 1, "steps": 1}, (2, 1, 8)),
+        ({"features": 3, "steps": 4, "hidden": 5, "bits": 16}, (1, 3, 1)),
+        ({"features": 5, "steps": 2, "hidden": 3, "bits": 2}, (1, 8, 1)),
+        ({"features": 2, "steps": 3, "hidden": 8, "classes": 4}, (1, 24, 1)),
+        ({"features": 64, "steps": 2, "hidden": 4}, (1, 1, 1)),
+    ],
+)
+def test_stage_equals_the_integer_model_and_keeps_its_planned_cycles(shape, folding):
+    network = random_ccnn(sum(folding), **shape)
+    design = CcnnDesign(network.layers[0], *folding)
+    codes = ordinary_and_extreme_codes(shape["features"], 20 if folding[0] == 2 else 5)
+    expected = integer.run(network, codes)
+    assert len(np.unique(expected.scores, axis=0)) > 1 and len(set(expected.flags)) == 2
+
+    for pauses in (True, False):
+        scores, flags, cycles = simulate(network, design, codes, pauses=pauses)
+        assert (scores, flags) == (expected.scores.tolist(), expected.flags.tolist())
+    assert cycles == [design.latency + design.interval * row for row in range(len(codes))]
+
+
+def test_lanes_must_divide_a_bus_word():
+    with pytest.raises(ValueError, match="lanes must divide 2"):
+        CcnnDesign(random_ccnn(0, 9, 2).layers[0], 3, 1)

@@ -85,10 +85,10 @@ def quantize(model: FloatModel, data: Path, options: QuantizeOptions) -> tuple[N
 def _calibration_samples(
     model: FloatModel, data: Path, wanted: int | None, affordable: int
 ) -> tuple[Samples, Samples]:
-    """Sound samples to calibrate on, and others to measure on."""
+    """Samples to calibrate on, and others to measure on."""
     if isinstance(frontend := model.frontend, MelFrontEnd):
         typical, held = (
-            _sound(
+            _faultless(
                 _as_steps(model, labelled_samples(frontend, part, model.classes, model.trained_on))
             )
             for part in split_recordings(frontend, data, None, 0)
@@ -97,10 +97,9 @@ def _calibration_samples(
     else:
         classes = model.classes if has_labels(data) else None
         limit = (wanted or affordable) + affordable
-        samples = _sound(read_samples(_spec(model), data, classes, limit))
-        chosen = evenly_spaced(
-            len(samples) - (len(samples) > 1 and not wanted), wanted or -(-len(samples) // 2)
-        )
+        samples = _faultless(read_samples(_spec(model), data, classes, limit))
+        half = list(range(0, len(samples), 2))
+        chosen = evenly_spaced(len(samples), wanted) if wanted else half
         others = sorted(set(range(len(samples))) - set(chosen))
         typical = replace(samples.at(chosen), source=f"{data}, evenly spaced")
         held = replace(samples.at(others), source=f"{data}, between those")
@@ -109,7 +108,7 @@ def _calibration_samples(
     return typical, held
 
 
-def _sound(samples: Samples) -> Samples:
+def _faultless(samples: Samples) -> Samples:
     faults = samples.faults
     return samples.at([at for at in range(len(samples)) if at not in faults]) if faults else samples
 

@@ -49,16 +49,12 @@ def assemble(run: Run, scores: Scores) -> tuple[ImportedSpec, float]:
             "with a Linear."
         )
     layers[-1] = _read_out(layers[-1], scores)
-    if (lowest := min(layers, key=_least_threshold)).neurons.threshold.min() <= 0:
-        name = run.stages[next(at for at, each in enumerate(layers) if each is lowest)].name
-        raise UnsupportedError(f"{name}: a threshold is not positive. Keep learned ones above 0.")
+    for layer, stage in zip(layers, run.stages, strict=False):
+        if layer.neurons.threshold.min() <= 0:
+            raise UnsupportedError(f"{stage.name}: a threshold is not positive. Keep it above 0.")
     order = first.order.permute(1, 2, 0).contiguous().numpy()
     spec = ImportedSpec(run.steps, run.timing, input_shape, order, tuple(layers), first.offset)
     return spec, gain
-
-
-def _least_threshold(layer: FloatLayer) -> float:
-    return float(layer.neurons.threshold.min())
 
 
 def _floats(values: Tensor, name: str) -> Floats:

@@ -45,7 +45,7 @@ def convolve(layer: FloatLayer, x: Tensor) -> Tensor:
         currents = functional.linear(flat.flatten(1), weights.flatten(1), bias)[..., None, None]
     else:
         currents = functional.conv2d(flat, weights, bias, layer.stride)
-    return currents.unflatten(0, x.shape[:2])
+    return torch.unflatten(currents, 0, x.shape[:2])
 
 
 def pool(layer: FloatLayer, x: Tensor) -> Tensor:
@@ -55,7 +55,7 @@ def pool(layer: FloatLayer, x: Tensor) -> Tensor:
         pooled = functional.max_pool2d(x.flatten(0, 1), layer.pool)
     else:
         pooled = functional.avg_pool2d(x.flatten(0, 1), layer.pool, divisor_override=1)
-    return pooled.unflatten(0, x.shape[:2])
+    return torch.unflatten(pooled, 0, x.shape[:2])
 
 
 def fire(neurons: FloatNeurons, currents: Tensor, steps: int) -> tuple[Tensor, Tensor]:

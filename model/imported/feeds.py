@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -32,7 +33,7 @@ def plain_feed(options: ImportOptions) -> Feed:
     if options.data is None:
         if shape is None:
             raise InputError("the input's shape is unknown. Give --input-shape, or --data.")
-        return Feed("random input", lambda t: _random(t, shape, steps, batch), options.input, steps)
+        return Feed("random input", partial(_random, shape, steps, batch), options.input, steps)
 
     path, timing = Path(options.data), options.input
     x = read_x(path)
@@ -59,7 +60,7 @@ def _drawn(chances: Tensor) -> Tensor:
     return torch.bernoulli(chances, generator=torch.Generator().manual_seed(0))
 
 
-def _random(timing: Timing, shape: tuple[int, ...], steps: int | None, batch: int) -> Tensor:
+def _random(shape: tuple[int, ...], steps: int | None, batch: int, timing: Timing) -> Tensor:
     """Of several sizes, so that some sample makes each layer fire, whatever it was trained on."""
     rng = np.random.default_rng(0)
     size = shape if timing == "static" else (steps or 1, *shape)

@@ -1,6 +1,7 @@
 """An imported network as a NIR graph, where NIR can express it."""
 
 import io
+from itertools import pairwise
 from typing import Any
 
 import msgspec
@@ -11,7 +12,7 @@ from pyrospike.model.arrays import Floats
 from pyrospike.model.errors import InputError
 from pyrospike.model.imported.layer import FloatLayer
 from pyrospike.model.imported.nir_graph import METADATA_KEY
-from pyrospike.model.imported.operations import slid
+from pyrospike.model.imported.operations import as_map, slid
 from pyrospike.model.imported.spec import ImportedSpec
 
 
@@ -38,8 +39,7 @@ def nir_file(spec: ImportedSpec, dt: float, stated: dict[str, Any]) -> tuple[byt
             if open_choices.setdefault(choice, value) != value:
                 raise _refusal(layer, f"a {choice} that differs from the other layers'")
     metadata = {METADATA_KEY: msgspec.json.encode(stated | open_choices).decode()}
-    names = list(nodes)
-    graph = nir.NIRGraph(nodes, list(zip(names, names[1:], strict=False)), metadata)  # noqa: RUF007
+    graph = nir.NIRGraph(nodes, list(pairwise(nodes)), metadata)
     nir.write(file := io.BytesIO(), graph)
     return file.getvalue(), {"input_shape": list(stated["input_shape"])} | open_choices
 
@@ -52,7 +52,7 @@ def _add_layer(
     nodes: dict[str, Any], layer: FloatLayer, shape: tuple[int, ...], dt: float
 ) -> tuple[int, ...]:
     weights, name = np.ascontiguousarray(layer.weights.transpose(0, 3, 1, 2)), layer.name
-    channels, rows, columns = (*shape, 1, 1)[:3]
+    channels, rows, columns = as_map(shape)
     if weights.shape[1:] == (channels, rows, columns) and not layer.padded:
         if len(shape) > 1:
             nodes[f"{name}_flatten"] = nir.Flatten({"input": np.array(shape)}, 0)
@@ -73,7 +73,7 @@ def _add_layer(
         if layer.pool_kind == "max":
             raise _refusal(layer, "a max-pool")
         parts[f"{name}_pool"] = nir.SumPool2d(*map(np.array, (layer.pool, layer.pool, (0, 0))))
-        pooled = shape[0], shape[1] // layer.pool[0], shape[2] // layer.pool[1]
+        pooled = shape[0], *slid(as_map(shape), layer.pool, layer.pool)
     neurons = {f"{name}_neurons": _neurons(layer, pooled if layer.pool_currents else shape, dt)}
     nodes |= parts | neurons if layer.pool_currents else neurons | parts
     return pooled

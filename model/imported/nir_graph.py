@@ -1,5 +1,6 @@
 """A NIR graph as a PyTorch module that steps its equations, by forward Euler."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -116,7 +117,9 @@ class Node(nn.Module):
             divisor = 1 if isinstance(node, nir.SumPool2d) else None
             kernel = _sizes(node.kernel_size)
             return functional.avg_pool2d(x, kernel, **window, divisor_override=divisor)
-        convolve = functional.conv1d if isinstance(node, nir.Conv1d) else functional.conv2d
+        convolve: Callable[..., Tensor] = (
+            functional.conv1d if isinstance(node, nir.Conv1d) else functional.conv2d
+        )
         spacing = {"dilation": _sizes(node.dilation), "groups": int(node.groups)}
         return convolve(x, **constants, **window, **spacing)
 
@@ -152,7 +155,8 @@ def _chain(graph: Any, prefix: str) -> list[tuple[str, Any]]:
     """The nodes from input to output, with those of inner graphs in their place."""
     if len(graph.inputs) != 1 or len(graph.outputs) != 1:
         raise UnsupportedError(f"{prefix or 'the graph'} needs one Input and one Output node.")
-    (name,), nodes = graph.inputs, []
+    (name,) = graph.inputs
+    nodes: list[tuple[str, Any]] = []
     edges = [(a.removesuffix(".output"), b.removesuffix(".input")) for a, b in graph.edges]
     for _ in graph.nodes:
         following = [end for start, end in edges if start == name]

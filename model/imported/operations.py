@@ -1,6 +1,7 @@
 """What may stand between two layers of neurons. Maps are [channel, row, column]."""
 
 from dataclasses import dataclass, field, fields
+from math import prod
 
 import torch
 from torch import Tensor
@@ -23,8 +24,7 @@ class Operation:
 
     def __eq__(self, other: object) -> bool:
         def same(a: object, b: object) -> bool:
-            both = isinstance(a, Tensor) and isinstance(b, Tensor)
-            return a is b or (torch.equal(a, b) if both else a == b)  # type: ignore[arg-type]
+            return torch.equal(a, b) if isinstance(a, Tensor) and isinstance(b, Tensor) else a == b
 
         return type(self) is type(other) and all(
             same(getattr(self, each.name), getattr(other, each.name)) for each in fields(self)[1:]
@@ -101,5 +101,5 @@ def shape_after(operation: Operation, shape: Map) -> Map:
 
 def as_map(shape: tuple[int, ...]) -> Map:
     """PyTorch's layouts. A sequence runs down the rows, which keeps line buffers small."""
-    channels, rows, columns = (*shape, 1, 1)[:3] if len(shape) <= 3 else (0, 0, 0)
-    return (channels, rows, columns) if channels else (torch.Size(shape).numel(), 1, 1)
+    channels, rows, columns = (*shape, 1, 1)[:3] if len(shape) <= 3 else (prod(shape), 1, 1)
+    return channels, rows, columns

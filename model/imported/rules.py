@@ -21,9 +21,7 @@ from pyrospike.model.imported.operations import (
 )
 from pyrospike.model.imported.signals import Signal, UntraceableError
 
-_TWO_SIGNALS = (
-    "it joins two signals, as skip connections and recurrent layers do. Use a single chain"
-)
+_TWO_SIGNALS = "it joins two signals, as skip connections and recurrence do. Use a single chain"
 _ONE, _ZERO = torch.tensor(1.0), torch.tensor(0.0)
 
 
@@ -256,7 +254,7 @@ _NAMES: dict[Callable[..., Signal], str] = {
 }
 RULES = {name: rule for rule, names in _NAMES.items() for name in names.split()}
 
-_RECURRENT = "recurrent layers are not supported. Use Leaky or Synaptic neurons in a chain"
+_RECURRENT = "Recurrent layers are refused; use Leaky or Synaptic neurons in a chain"
 _INSTEAD = {
     "relu": "Use snntorch.Leaky in its place",
     "softmax": "Return the scores before it; the best class stays the same",
@@ -266,8 +264,8 @@ _INSTEAD = {
     "instance_norm": "Use BatchNorm",
     "matmul": "Use nn.Linear",
     "max": "Read out the spike count, the membrane's sum or its last value",
-    "lstm": _RECURRENT.capitalize(),
-    "gru": _RECURRENT.capitalize(),
+    "lstm": _RECURRENT,
+    "gru": _RECURRENT,
 }
 
 

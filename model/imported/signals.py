@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from math import prod
 from typing import Literal, Self
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -123,7 +124,7 @@ class Signal:
         constant = constant.detach().double()
         if (constant == constant.flatten()[0]).all():
             return constant.flatten()[0]
-        places, values = torch.broadcast_tensors(self.index % self.size, constant)
+        places, values = self.index % self.size, constant.expand(self.index.shape)
         found = values.new_ones(self.size).index_put_((places,), values)
         if not torch.equal(found[places], values):
             raise UntraceableError(
@@ -132,7 +133,8 @@ class Signal:
         return found
 
     def affine(self, gain: Tensor, shift: Tensor, name: str) -> Self:
-        operation = Affine(self.per_place(gain), self.per_place(shift), name=name)
-        index = torch.broadcast_tensors(self.index, gain, shift)[0]
+        index = self.index.expand(np.broadcast_shapes(self.index.shape, gain.shape, shift.shape))
+        widened = replace(self, index=index)
+        operation = Affine(widened.per_place(gain), widened.per_place(shift), name=name)
         idle = bool((operation.gain == 1).all() and (operation.shift == 0).all())
         return replace(self, operations=self.operations + (operation,) * (not idle), index=index)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import safetensors.torch
+import snntorch
 import torch
 from torch import nn
 
@@ -66,7 +67,7 @@ def load_weights(module: nn.Module, path: Path) -> None:
     with user_code(f"{path} is not a state dict", cure):
         try:
             safe = path.suffix == ".safetensors"
-            state = (
+            state: Any = (
                 safetensors.torch.load_file(path)
                 if safe
                 else torch.load(path, map_location="cpu", weights_only=True)
@@ -78,10 +79,11 @@ def load_weights(module: nn.Module, path: Path) -> None:
     with user_code(f"{path} does not fit the module", "Check the class and --arguments."):
         module.load_state_dict(state)
     for name, each in module.named_modules():
-        # snnTorch saves the reset, but goes on using the one that its constructor was given.
-        saved = getattr(each, "reset_mechanism_val", None)
-        if saved is not None and saved != (resets := each.reset_dict)[each.reset_mechanism]:  # type: ignore[index]
-            raise InputError(
-                f"{path}: {name} was trained with the reset {list(resets)[saved]!r}, and is now "  # type: ignore[arg-type]
-                f"made with {each.reset_mechanism!r}. Make it as it was trained."
-            )
+        if isinstance(each, snntorch.SpikingNeuron):
+            # snnTorch saves the reset, but goes on using the one that its constructor was given.
+            saved = list(each.reset_dict)[each.reset_mechanism_val]
+            if saved != each.reset_mechanism:
+                raise InputError(
+                    f"{path}: {name} was trained with the reset {saved!r}, and is now made with "
+                    f"{each.reset_mechanism!r}. Make it as it was trained."
+                )

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -16,11 +16,12 @@ from pyrospike.model.imported.operations import UnsupportedError
 from pyrospike.model.imported.rules import Call, follow
 from pyrospike.model.imported.signals import EVERY_STEP, UNSET, Lost, Signal, UntraceableError
 
-_REARRANGING = frozenset(
-    "T mT cat chunk concat expand expand_as flatten flip getitem movedim narrow permute repeat "  # noqa: SIM905
-    "reshape reshape_as select split squeeze stack swapaxes t transpose unbind unflatten "
-    "unsqueeze view view_as".split()
-)
+_REARRANGING = {
+    *("T", "mT", "t", "movedim", "permute", "swapaxes", "transpose", "flip"),
+    *("flatten", "unflatten", "reshape", "reshape_as", "view", "view_as", "squeeze", "unsqueeze"),
+    *("getitem", "setitem", "select", "narrow", "chunk", "split", "unbind"),
+    *("cat", "concat", "stack", "expand", "expand_as", "repeat"),
+}
 _BRANCH = "the module's path depends on its values. Take the same path for every input"
 
 
@@ -90,8 +91,8 @@ class Tracer(TorchFunctionMode):
         if not (known := [each for each in given if each is not None]):
             return result
         # A property such as `x.T` arrives as its descriptor's __get__.
-        name = (getattr(func, "__self__") if func.__name__ == "__get__" else func).__name__  # noqa: B009
-        name = name.strip("_")
+        named: Any = func
+        name = (named.__self__ if func.__name__ == "__get__" else func).__name__.strip("_")
         layer = self._inside[-1] if self._inside else "the input"
         if name == "bool":
             raise UnsupportedError(f"{layer}: {_BRANCH}.")
@@ -114,7 +115,7 @@ class Tracer(TorchFunctionMode):
         self, call: Call, func: Callable[..., Any], args: Any, kwargs: Any, known: list[Signal]
     ) -> list[Signal]:
         first = known[0]
-        if call.function in _REARRANGING or call.function == "setitem":
+        if call.function in _REARRANGING:
             if not all(first.same_path(each) for each in known):
                 raise UntraceableError("it joins two signals. Use a single chain of layers")
             indices = self._swap(args, lambda signal: signal.index.contiguous(), unset=True)
@@ -169,7 +170,7 @@ class Tracer(TorchFunctionMode):
         arriving = signal.affine(dynamics.input_gain, torch.tensor(0.0), name)
         if signal.depth == len(self.stages):
             each = {k: signal.per_place(v) for k, v in vars(dynamics).items() if torch.is_tensor(v)}
-            self.stages.append(Stage(name, module, arriving, replace(dynamics, **each)))  # type: ignore[arg-type]
+            self.stages.append(Stage(name, module, arriving, replace(dynamics, **each)))
         stage = self.stages[signal.depth]
         if stage.module is not module or not stage.arriving.same_path(arriving):
             raise UntraceableError(
@@ -184,7 +185,7 @@ class Tracer(TorchFunctionMode):
             raise MiscalledError(
                 f"{name}: at its step {step}, it is not given that step of every sample, whole."
             )
-        spiking, membranes = getattr(module, "spiking", True), getattr(module, "mem")  # noqa: B009
+        spiking, membranes = getattr(module, "spiking", True), cast(Tensor, module.mem)
         fired = results[0] != 0 if spiking else torch.zeros_like(x, dtype=torch.bool)
         stage.spikes.append(fired.flatten()[order].view(signal.batch, -1))
         stage.membranes.append(membranes.flatten()[order].view(signal.batch, -1))

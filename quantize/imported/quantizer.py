@@ -115,7 +115,7 @@ def _rounded(
     scales = Scales(largest_input, shared)
     if weights.shape[1] > _MAX_JOINT_INPUTS:
         scales = scales.fixed_for(weights * step, bits)
-    for part in torch.arange(weights.shape[1]).split(_MAX_JOINT_INPUTS):
+    for part in torch.split(torch.arange(weights.shape[1]), _MAX_JOINT_INPUTS):
         own, (wanted, given) = weights[:, part], (each[:, part].double() for each in examples)
         start = torch.column_stack([bias + offset * own.sum(1), own * step])
         rounded = round_layer(

@@ -24,7 +24,7 @@ def in_real_numbers(layer: SpikingLayer) -> FloatLayer:
     neuron = layer.neuron
 
     def decays(decay: Decay) -> Floats:
-        return np.broadcast_to(decay, layer.bias.shape) / float(1 << neuron.leak_shift)
+        return np.full(layer.bias.shape, np.divide(decay, 1 << neuron.leak_shift), float)
 
     neurons = FloatNeurons(
         layer.threshold.astype(float),

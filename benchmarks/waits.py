@@ -1,0 +1,114 @@
+"""The toolkit's own waits and peak memory, with the bundled CSNN, at the usual size and ten times it.
+
+Ten times the size is ten times the clips, or a network that takes ten times the frames. Commands
+start from a cache that holds the tools and nothing else, unless --warm is given.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import torch
+from msgspec import structs
+from tabulate import tabulate
+
+from pyrospike.commands.engines import in_batches
+from pyrospike.commands.models import open_model
+from pyrospike.hw.manifest import load_design
+from pyrospike.kinds import csnn
+from pyrospike.model.csnn.network import as_batch, network_of
+from pyrospike.model.csnn.step_loop import usual_loop
+from pyrospike.quantize import integer
+from pyrospike.quantize.modelfile import Model, save_model
+from pyrospike.sim.bulk import BulkSimulator
+from pyrospike.sim.tools import require_tool
+
+CLIPS = 20
+
+
+def command(*words: object) -> tuple[float, float, float]:
+    """Seconds on the clock, seconds of CPU, and the largest process's peak memory in MB."""
+    start = time.perf_counter()
+    program = Path(sys.executable).parent / "pyrospike"
+    process = subprocess.Popen([program, *map(str, words)], stdout=subprocess.DEVNULL)
+    _, status, used = os.wait4(process.pid, 0)
+    assert status == 0, words
+    return time.perf_counter() - start, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024
+
+
+def timed(work: Callable[[], object]) -> tuple[float, float]:
+    start, before = time.perf_counter(), sum(os.times()[:4])
+    work()
+    return time.perf_counter() - start, sum(os.times()[:4]) - before
+
+
+def longer(model: Model, times: int) -> Model:
+    """The same layers over more frames; fc1 pools them, so that the design still fits."""
+    network = model.integer
+    first, second, third, *rest = network.layers
+    rows, columns, channels = network.input.shape
+    rows += (times - 1) * 8 * network.shapes()[3][0]
+    layers = first, second, structs.replace(third, pool=(2 * times, 2)), *rest
+    form = structs.replace(network.input, shape=(rows, columns, channels))
+    frontend = structs.replace(model.trained.frontend, clip_samples=(rows - 1) * 320)
+    trained = structs.replace(model.trained, frontend=frontend)
+    return Model(trained, structs.replace(network, input=form, layers=layers))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--warm", action="store_true", help="use the usual cache")
+    arguments = parser.parse_args()
+    model, rows = open_model("csnn"), [["--help", "", *command("--help")]]
+    tools = os.pathsep.join(str(require_tool(name).path.parent) for name in ("verilator", "yosys"))
+    with TemporaryDirectory() as scratch:
+        if not arguments.warm:
+            os.environ["PYROSPIKE_CACHE"] = f"{scratch}/cache"
+            os.environ["PATH"] += os.pathsep + tools
+        save_model(longer(model, 10), Path(scratch, "long"))
+        for size, name in (("10 x", Path(scratch, "long")), ("usual", "csnn")):
+            target = name, "--board", "pynq-z2"
+            rows.append(["plan", size, *command("plan", *target)])
+            rows.append(["build", size, *command("build", *target, "-o", f"{scratch}/{size}")])
+        rows += [
+            ["synth", size, *command("synth", f"{scratch}/{size}")] for size in ("usual", "10 x")
+        ]
+        design = load_design(Path(scratch, "usual"))
+        rows.append(["Verilator build", "usual", *timed(lambda: BulkSimulator(design))])
+        simulator, network = BulkSimulator(design), model.integer
+        x = csnn.synthesize(model.trained, CLIPS).x
+        integer.run(network, network.input.encode(x[:1]))  # loads the compiled convolution
+        for times in (1, 10):
+            codes = np.tile(network.input.encode(x), (times, 1, 1, 1))
+
+            def cosimulate(batch: slice, codes: np.ndarray = codes) -> None:
+                expected = integer.trace(network, codes[batch])
+                assert not simulator.run(codes[batch]).mismatches(*expected, network.alarm)
+
+            size = f"{len(codes)} clips"
+            batches = in_batches(cosimulate, len(codes), 2, None)
+            rows.append(["bulk co-simulation", size, *timed(lambda b=batches: list(b))])
+            rows.append(["integer model", size, *timed(lambda c=codes: integer.run(network, c))])
+
+    floating = network_of(model.trained).cpu()
+    clips = floating.norm(as_batch(x, floating.device))
+    with torch.no_grad():
+        loops = {
+            size: timed(
+                lambda size=size: [usual_loop(floating, part) for part in clips.split(size)]
+            )
+            for size in (1, 2, 4, 10, CLIPS)
+        }
+    best = min(loops, key=loops.__getitem__)
+    rows.append([f"snnTorch's loop, batch {best}", f"{CLIPS} clips", *loops[best]])
+    print(tabulate(rows, ["wait", "size", "seconds", "CPU seconds", "peak MB"], floatfmt=".3g"))
+
+
+if __name__ == "__main__":
+    main()

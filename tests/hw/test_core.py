@@ -1,0 +1,125 @@
+"""A small core of the CSNN's structure, as emitted Verilog."""
+
+import re
+import shutil
+import subprocess
+from xml.etree import ElementTree
+
+import numpy as np
+import pyslang
+import pytest
+from networks import random_codes, small_network, write_design
+
+from pyrospike.hw.blocks.storage import Storage
+from pyrospike.hw.emit import emit
+from pyrospike.hw.manifest import load_design
+from pyrospike.hw.plan.planner import Plan
+from pyrospike.hw.plan.spiking import SpikingPipeline
+from pyrospike.hw.spiking.design import Choice, Folded, LayerDesign, Unrolled
+from pyrospike.hw.spiking.workload import workloads
+from pyrospike.quantize import integer
+from pyrospike.sim.bench.job import Job
+from pyrospike.sim.bulk import BrokenCore, BulkSimulator
+from pyrospike.sim.regression import JUNIT, WAVEFORM, run_regression
+from pyrospike.sim.yosys import synthesize
+
+NETWORK = small_network()
+CODES = random_codes(NETWORK.input, 6, np.random.default_rng(0))
+FAST = Choice(Unrolled(2, 9), 3), Choice(Unrolled(2)), Choice(Folded(2, 2, 3)), Choice(Unrolled())
+FOLDED = Choice(Folded(3, 1, 2, 2)), Choice(Folded(1, 2, 2)), Choice(Folded()), Choice(Folded(1, 3))
+
+
+def plan_of(choices, loadable=False):
+    designs = []
+    for work, choice in zip(workloads(NETWORK, loadable=loadable), choices, strict=True):
+        source = designs[-1].result if designs else work.source
+        designs.append(LayerDesign(work, choice, source, Storage()))
+    return Plan(NETWORK, SpikingPipeline(NETWORK, tuple(designs)))
+
+
+@pytest.fixture(scope="module")
+def design(tmp_path_factory):
+    return write_design(plan_of(FAST), tmp_path_factory.mktemp("a design"))
+
+
+def edited(design, folder, file, pattern, replacement):
+    shutil.copytree(design.folder, folder, dirs_exist_ok=True)
+    path = folder / "rtl" / file
+    text, count = re.subn(pattern, replacement, path.read_text(), count=1)
+    assert count
+    path.write_text(text)
+    return load_design(folder)
+
+
+def failures(outcomes):
+    return {each.test: each.failure for each in outcomes if each.failure}
+
+
+def test_every_layer_both_fires_and_rests():
+    traces = integer.trace(NETWORK, CODES)[1]
+    assert all(0.05 < v.mean() < 0.95 for name, v in traces.items() if name.endswith("output"))
+
+
+def test_regression_passes_and_writes_junit(design, tmp_path):
+    outcomes = run_regression(Job(design, CODES, {}), tmp_path)
+    assert len(outcomes) == 7 and not failures(outcomes)
+    assert len(list(ElementTree.parse(tmp_path / JUNIT).iter("testcase"))) == 7
+
+
+def test_loadable_core_passes_and_takes_another_model(tmp_path):
+    loadable = write_design(plan_of(FOLDED, loadable=True), tmp_path)
+    outcomes = run_regression(Job(loadable, CODES, {}), tmp_path / "log")
+    assert outcomes[-1].test == "another_model" and not failures(outcomes)
+
+
+@pytest.mark.parametrize("stage", [layer.name for layer in NETWORK.layers])
+def test_each_stage_alone(design, stage, tmp_path):
+    (outcome,) = run_regression(Job(design, CODES, {}), tmp_path, stage=stage)
+    assert outcome.failure is None
+
+
+def test_bulk_harness_agrees_and_measures_the_planned_latency(design):
+    run = BulkSimulator(design).run(CODES)
+    assert not run.mismatches(*integer.trace(NETWORK, CODES), NETWORK.alarm)
+    assert run.latency_cycles == pytest.approx(design.manifest.latency_cycles, rel=0.02)
+
+
+def test_a_wrong_weight_is_named_and_leaves_a_waveform(design, tmp_path):
+    flip = r"(32'd\d+) >>", r"(~\1) >>"
+    broken = edited(design, tmp_path, "pyrospike_core_layer1_kernel.v", *flip)
+    job = Job(broken, CODES, {})
+    (outcome,) = run_regression(job, tmp_path / "log", only="back_to_back", waves=True)
+    assert re.search(r"layer1\.currents, row \d+, column \d+, step \d+, channel \d", outcome.failure)
+    assert "probe_spikes_data" in (tmp_path / "log" / WAVEFORM).read_text()
+
+
+def test_a_core_that_never_answers_trips_both_watchdogs(design, tmp_path):
+    mute = edited(design, tmp_path, "pyrospike_top.v", r"\(m_axis_tvalid\)", "()")
+    with pytest.raises(BrokenCore, match="watchdog"):
+        BulkSimulator(mute).run(CODES)
+    (outcome,) = run_regression(Job(mute, CODES, {}), tmp_path / "log", only="back_to_back")
+    assert "watchdog" in outcome.failure
+
+
+def test_the_same_model_gives_the_same_bytes(design):
+    again = {name: text.encode() for name, text in emit(plan_of(FAST).build()).items()}
+    assert again == design.verilog()
+
+
+def test_other_tools_take_it_as_verilog_2001_without_vendor_cells(design, tmp_path):
+    files = sorted((design.folder / "rtl").glob("*.v"))
+    compilation = pyslang.ast.Compilation()
+    for path in files:
+        compilation.addSyntaxTree(pyslang.syntax.SyntaxTree.fromFile(str(path)))
+    assert not [each for each in compilation.getAllDiagnostics() if each.isError()]
+    if not shutil.which("iverilog"):
+        pytest.skip("needs Icarus Verilog")
+    subprocess.run(["iverilog", "-g2001", "-o", tmp_path / "out", *files], check=True)
+
+
+def test_yosys_maps_it_close_to_the_estimate(design):
+    mapped = synthesize(design.verilog())
+    counted, estimate = mapped.resources("pyrospike_top"), design.manifest.resources
+    assert counted.lut == pytest.approx(estimate.lut, rel=0.1)
+    assert counted.dsp == estimate.dsp > 0 and counted.bram36 == estimate.bram36 > 0
+    assert 2 <= mapped.lut_levels <= 6

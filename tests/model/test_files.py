@@ -1,0 +1,26 @@
+import pytest
+
+from pyrospike import InputError
+from pyrospike.model.files import write_folder
+
+
+def contents(folder):
+    files = (path for path in folder.rglob("[!.]*") if path.is_file())
+    return {str(path.relative_to(folder)): path.read_text() for path in files}
+
+
+def test_a_rebuild_replaces_its_own_files_and_no_others(tmp_path):
+    write_folder(tmp_path, {"rtl/a.v": "old", "rtl/b.v": "old"})
+    (tmp_path / "rtl/mine.v").write_text("mine")
+    write_folder(tmp_path, {"rtl/a.v": "new"})
+    assert contents(tmp_path) == {"rtl/a.v": "new", "rtl/mine.v": "mine"}
+    with pytest.raises(InputError, match="did not write it"):
+        write_folder(tmp_path, {"rtl/a.v": "newer", "rtl/mine.v": "theirs"})
+    assert contents(tmp_path) == {"rtl/a.v": "new", "rtl/mine.v": "mine"}
+
+
+def test_a_failure_while_writing_leaves_the_earlier_output_whole(tmp_path):
+    write_folder(tmp_path, {"a": "old", "b": "old"})
+    with pytest.raises(TypeError):
+        write_folder(tmp_path, {"a": "new", "b": None})
+    assert contents(tmp_path) == {"a": "old", "b": "old"}

@@ -1,0 +1,29 @@
+import pytest
+
+from pyrospike import ToolError
+from pyrospike.sim import tools
+
+
+@pytest.fixture
+def bare(tmp_path, monkeypatch):
+    """No tool on the PATH and none in the cache."""
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setenv("PYROSPIKE_CACHE", str(tmp_path / "cache"))
+    return tmp_path
+
+
+@pytest.mark.parametrize(("version", "used"), [("5.006", False), ("5.036", True), ("6.002", True)])
+def test_only_a_recent_verilator_on_the_path_is_used(bare, version, used):
+    (bare / "verilator").write_text(f"#!/bin/sh\necho Verilator {version} 2025-01-01\n")
+    (bare / "verilator").chmod(0o755)
+    assert (tools.find_tool("verilator") is not None) == used
+
+
+def test_a_failed_download_says_what_to_install(bare, monkeypatch):
+    async def offline(need, prefix):
+        raise OSError("no route")
+
+    monkeypatch.setattr(tools, "_install", offline)
+    with pytest.raises(ToolError, match=r"no route.*Install verilator 5\.036 or newer"):
+        tools.require_tool.__wrapped__("verilator")
+    assert tools.find_tool("verilator") is None

@@ -23,13 +23,16 @@ from pyrospike.hw.emit import to_verilog
 from pyrospike.hw.plan.planner import Goal, candidates, choose
 from pyrospike.sim.tools import require_tool, run_program
 
+sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
+from networks import small_network
+
 TARGET_MHZ = 125
 # model, goal, and the stage, or None for the whole core
 DESIGNS: dict[str, tuple[str, Goal, str | None]] = {
     "encoder": ("csnn", "fast", "conv1"),
     "convolution": ("csnn", "fast", "conv2"),
-    "linear": ("csnn", "fast", "fc1"),
-    "small-core": ("csnn", "small", None),
+    "linear": ("synthetic", "fast", "layer2"),
+    "small-core": ("synthetic", "small", None),
     "mlccnn-core": ("mlccnn", "small", None),
 }
 
@@ -78,7 +81,8 @@ def main() -> int:
     budget, rows = load_board("zybo-z7-10").budget, []
     for name in arguments.only or DESIGNS:
         model, goal, stage = DESIGNS[name]
-        core = choose(candidates(open_model(model).integer, budget), budget, goal).build()
+        network = small_network() if model == "synthetic" else open_model(model).integer
+        core = choose(candidates(network, budget), budget, goal).build()
         with TemporaryDirectory() as folder:
             rows.append([name, route(core.parts[stage] if stage else core, Path(folder))])
             if arguments.logs:

@@ -97,4 +97,5 @@ def input_words(form: InputFormat, codes: Ints) -> NDArray[np.uint32]:
     beats = layout.pack(codes.reshape(-1, *form.shape[:2], form.steps, form.shape[2]))
     places = np.arange(beats.shape[1], dtype=np.uint32) * np.uint32(form.bits)
     fields = (beats.astype(np.uint32) & (1 << form.bits) - 1) << places
-    return fields.sum(axis=1, dtype="<u4").reshape(len(codes), -1)
+    words: NDArray[np.uint32] = fields.sum(axis=1, dtype="<u4")
+    return words.reshape(len(codes), -1)

@@ -5,7 +5,6 @@ from typing import Literal
 
 import numpy as np
 from msgspec import Struct
-from numpy.typing import NDArray
 
 from pyrospike.model.arrays import Floats, Ints
 from pyrospike.quantize.spiking.layer import Shape
@@ -76,7 +75,7 @@ class InputFormat(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults
 
 
 @cache
-def _draws(form: InputFormat, steps: int) -> NDArray[np.uint32]:
+def _draws(form: InputFormat, steps: int) -> Ints:
     """Each bus word draws a new state at each step, and a code meets the bits in its own place."""
     (rows, columns, channels), (lanes, group) = form.shape, form.word
     loops = rows, -(-columns // lanes), channels // group, steps

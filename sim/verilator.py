@@ -42,7 +42,7 @@ class Verilated:
                 _make(scratch, "program", *settings, f"PROGRAM_LIBS={libraries}")
                 shutil.copy(scratch / "program", result / self.top)
 
-        key = [self.folder.name, flags, libraries, *sources, *sources.values()]
+        key: list[bytes | str] = [self.folder.name, flags, libraries, *sources, *sources.values()]
         return cached("programs", key, link) / self.top
 
 
@@ -89,5 +89,5 @@ def verilate(sources: Mapping[str, bytes], top: str, *options: str) -> Verilated
             for path in [*scratch.glob("*.mk"), scratch / "Vtop.h", scratch / "Vtop__ALL.a"]:
                 shutil.copy(path, result)
 
-    key = [*toolchain, visible, *sources, *sources.values()]
+    key: list[bytes | str] = [*toolchain, visible, *sources, *sources.values()]
     return Verilated(top, cached("models", key, compile_model))

@@ -15,7 +15,7 @@ def result_table() -> str:
 
 
 def register_table() -> str:
-    rows = []
+    rows: list[tuple[str, ...]] = []
     for each in REGISTERS.values():
         rows.append((f"0x{each.offset:02X}", each.name, each.access, each.meaning))
         if each.fields != RESULT_FIELDS:

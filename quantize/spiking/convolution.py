@@ -31,7 +31,7 @@ def convolve(layer: SpikingLayer, x: NDArray[Any], rows: int, columns: int) -> I
 
     if rows == columns == 1:
         # BLAS is exact on integers while every partial sum fits the mantissa.
-        exact = np.float32 if reach < 1 << 24 else np.float64
+        exact: Any = np.float32 if reach < 1 << 24 else np.float64
         taps = padded[..., :width, :height].transpose(4, 3, 0, 1, 2).astype(exact, order="C")
         weights = layer.weights.reshape(len(bias), -1).astype(exact)
         sums = weights @ taps.reshape(weights.shape[1], -1)

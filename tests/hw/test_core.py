@@ -89,7 +89,9 @@ def test_a_wrong_weight_is_named_and_leaves_a_waveform(design, tmp_path):
     broken = edited(design, tmp_path, "pyrospike_core_layer1_kernel.v", *flip)
     job = Job(broken, CODES, {})
     (outcome,) = run_regression(job, tmp_path / "log", only="back_to_back", waves=True)
-    assert re.search(r"layer1\.currents, row \d+, column \d+, step \d+, channel \d", outcome.failure)
+    assert re.search(
+        r"layer1\.currents, row \d+, column \d+, step \d+, channel \d", outcome.failure
+    )
     assert "probe_spikes_data" in (tmp_path / "log" / WAVEFORM).read_text()
 
 

@@ -90,6 +90,14 @@ class Core:
         self._port, self._margin = _PORTS[name], margin
         self._start(margin)
 
+    def load(self, path: str | Path) -> None:
+        """Puts the model of a file from `pyrospike pack` into a loadable core, and tests it."""
+        content = Path(path).read_bytes()
+        words = (c_uint32 * (len(content) // 4)).from_buffer_copy(content)
+        self._c.pyro_core_use_image(words, c_size_t(len(words)))
+        self._port.image = words
+        self._start(self._margin)
+
     def classify(self, packet: Any) -> Result:
         """`packet` holds the input's words, as bytes or an array."""
         content = memoryview(packet).tobytes()
@@ -132,6 +140,8 @@ class Core:
 
     def replay(self) -> int:
         """Checks the board against simulation, and counts the golden vectors."""
+        if self._port.image is not None:
+            raise ValueError("the golden vectors are the built model's, and another is loaded")
         vectors = range(self._facts["golden_vectors"])
         self._start(0)
         try:
@@ -173,6 +183,7 @@ class _PynqPort:
         self._buffer = buffer = pynq.allocate((facts["buffer_bytes"],), np.uint8)
         self._errors: list[BaseException] = []
         self._port = port
+        self.image: object = None  # the C keeps a pointer to it
         port.memory, port.address = buffer.ctypes.data, buffer.device_address
 
         def pause() -> int:

@@ -10,23 +10,56 @@
 
 #define FIELD(word, name) (((word) & name##_MASK) >> name##_SHIFT)
 #define RESULT_BYTES (sizeof(uint32_t) * (1 + PYRO_CLASSES))
+/* An image ends with the model hash, the CRC, then the self-test's label, flags and scores. */
+#define ANSWER_WORDS (2 + PYRO_CLASSES)
+#define HASH_FROM_END (3 + ANSWER_WORDS)
 
 static pyro_buffer buffer;
 static const char *port_failure = "the driver was not started";
 static int ready;
 static int32_t decision_margin;
 static uint32_t sequence;
+static const uint32_t *image;
+static size_t image_words;
 
 static uint32_t get(uint32_t offset) { return pyro_port_read(PYRO_CORE, offset); }
 
 static void set(uint32_t offset, uint32_t value) { pyro_port_write(PYRO_CORE, offset, value); }
 
+static int holds(uint64_t hash)
+{
+    return (get(PYRO_REG_STATUS) & PYRO_STATUS_LOADED_MASK) &&
+           hash == ((uint64_t)get(PYRO_REG_HASH_HIGH) << 32 | get(PYRO_REG_HASH_LOW));
+}
+
+static pyro_status load(void)
+{
+    const uint32_t words = get(PYRO_REG_IMAGE_WORDS);
+    if (!words || image_words != (size_t)words + ANSWER_WORDS) return PYRO_BAD_IMAGE;
+    const uint32_t *const halves = image + image_words - HASH_FROM_END;
+    const uint64_t hash = (uint64_t)halves[1] << 32 | halves[0];
+    if (ready && holds(hash)) return PYRO_OK;
+    ready = 0;
+    set(PYRO_REG_CONTROL, PYRO_CONTROL_LOAD_MASK);
+    for (uint32_t at = 0; at < words; at++) set(PYRO_REG_IMAGE, image[at]);
+    (void)get(PYRO_REG_STATUS); /* the last write must land, and the core check the CRC */
+    return holds(hash) ? PYRO_OK : PYRO_BAD_IMAGE;
+}
+
+static int passes_self_test(const pyro_result *result)
+{
+    if (!image) return pyro_golden_matches(0, result);
+    const uint32_t *const answer = image + image_words - ANSWER_WORDS;
+    return result->label == answer[0] && result->flags == answer[1] &&
+           !memcmp(result->scores, answer + 2, sizeof result->scores);
+}
+
 static pyro_status identify(void)
 {
     if (port_failure) return PYRO_NO_PORT;
     if (get(PYRO_REG_ID) != PYRO_MAGIC) return PYRO_NO_CORE;
-    const uint64_t hash = (uint64_t)get(PYRO_REG_HASH_HIGH) << 32 | get(PYRO_REG_HASH_LOW);
-    return hash == PYRO_MODEL_HASH ? PYRO_OK : PYRO_WRONG_MODEL;
+    if (image) return load();
+    return holds(PYRO_MODEL_HASH) ? PYRO_OK : PYRO_WRONG_MODEL;
 }
 
 /* The first reset of the DMA stops it feeding the core; if it hangs on a stalled stream, the
@@ -77,7 +110,7 @@ static pyro_status prepare(void)
     set(PYRO_REG_IRQ_ENABLE, PYRO_IRQ_ENABLE_RESULT_MASK);
     set(PYRO_REG_MARGIN, 0);
     if ((status = exchange(pyro_golden[0].packet, &result))) return status;
-    if (!pyro_golden_matches(0, &result)) return PYRO_SELF_TEST;
+    if (!passes_self_test(&result)) return PYRO_SELF_TEST;
     set(PYRO_REG_MARGIN, (uint32_t)decision_margin);
     return PYRO_OK;
 }
@@ -94,6 +127,13 @@ static pyro_status run(const void *packet, pyro_result *result)
     }
     ready = status == PYRO_OK;
     return status;
+}
+
+void pyro_core_use_image(const uint32_t *words, size_t count)
+{
+    image = words;
+    image_words = count;
+    ready = 0;
 }
 
 pyro_status pyro_core_start(int32_t margin)
@@ -119,6 +159,7 @@ const char *pyro_core_fault(pyro_status status, const pyro_result *result)
     case PYRO_NO_PORT: return port_failure;
     case PYRO_NO_CORE: return "no core of this version is at the address: load the bitstream";
     case PYRO_WRONG_MODEL: return "the bitstream holds another model: load this design's";
+    case PYRO_BAD_IMAGE: return "the image is damaged or for another core: pack it again";
     case PYRO_WRONG_DMA: return "the DMA has scatter-gather: build it without";
     case PYRO_DMA_STUCK: return "the DMA does not reset or start: check its clock and reset";
     case PYRO_DMA_FAILED: return "the DMA reported an error: check the buffer's address";

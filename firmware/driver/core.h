@@ -2,6 +2,7 @@
 #ifndef PYRO_CORE_H
 #define PYRO_CORE_H
 
+#include <stddef.h>
 #include <stdint.h>
 
 #include "model.h"
@@ -14,6 +15,10 @@ typedef struct {
     uint32_t latency_cycles;
     int32_t scores[PYRO_CLASSES];
 } pyro_result;
+
+/* For a loadable core: from the next call on, run the model in `words`, a file from `pyrospike
+ * pack`. They must stay in memory, as the driver loads them again after any failure. */
+void pyro_core_use_image(const uint32_t *words, size_t count);
 
 /* Opens the port, refuses another model's bitstream, resets core and DMA, and tests them on a
  * known vector. `margin` is added to the alarm's score in every later decision. */

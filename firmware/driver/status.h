@@ -6,6 +6,7 @@ typedef enum {
     PYRO_NO_PORT,
     PYRO_NO_CORE,
     PYRO_WRONG_MODEL,
+    PYRO_BAD_IMAGE,
     PYRO_WRONG_DMA,
     PYRO_DMA_STUCK,
     PYRO_DMA_FAILED,

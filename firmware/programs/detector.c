@@ -2,9 +2,14 @@
  * scores, and the cause of any fault.
  *
  * It exits 1 if the alarm was ever raised, else 3 after any fault, else 0; and 2 for bad input. */
+#define _POSIX_C_SOURCE 200809L
+
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "alarm.h"
 #include "core.h"
@@ -40,11 +45,22 @@ static void judge(const pyro_window *window, void *alarm)
         answered = status == PYRO_OK;
     }
     pyro_verdict verdict = PYRO_VERDICT_FAULT;
-    if (!fault) verdict = result.label == PYRO_ALARM_CLASS ? PYRO_VERDICT_FIRE : PYRO_VERDICT_NO_FIRE;
+    if (!fault)
+        verdict = result.label == PYRO_ALARM_CLASS ? PYRO_VERDICT_FIRE : PYRO_VERDICT_NO_FIRE;
     const pyro_state state = pyro_alarm_update(alarm, verdict);
     if (state == PYRO_STATE_ALARM) exit_status = EXIT_ALARM;
     if (fault && !exit_status) exit_status = EXIT_FAULT;
     show(window, verdict, state, answered ? &result : NULL, fault);
+}
+
+static void use_image(const char *path)
+{
+    const int file = open(path, O_RDONLY | O_NONBLOCK);
+    const off_t bytes = lseek(file, 0, SEEK_END);
+    const void *const words = mmap(NULL, (size_t)bytes, PROT_READ, MAP_PRIVATE, file, 0);
+    if (words == MAP_FAILED) refuse("%s: cannot be read. Give a file from `pyrospike pack`.", path);
+    close(file);
+    pyro_core_use_image(words, (size_t)bytes / sizeof(uint32_t));
 }
 
 int main(int argc, char **argv)
@@ -54,6 +70,7 @@ int main(int argc, char **argv)
     pyro_alarm alarm;
     if (!pyro_alarm_init(&alarm, (unsigned)given.votes, (unsigned)given.windows))
         refuse("--votes is %g, so --windows must be at least that.", given.votes);
+    if (given.image) use_image(given.image);
 
     printf("%s\tverdict\tstate\tscores of", source_headings);
     for (int at = 0; at < PYRO_CLASSES; at++) printf("%s %s", at ? "," : "", classes[at]);

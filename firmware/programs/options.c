@@ -35,6 +35,7 @@ static void show_help(const char *program, const option *table, size_t count)
     printf("usage: %s [OPTION VALUE]... [FILE]\nWithout FILE it reads standard input.\n", program);
     for (const option *each = table; each < table + count; each++)
         printf("  %-11s %s (default: %g)\n", each->name, each->meaning, each->initial);
+    puts("  --image     a file from `pyrospike pack`, for a loadable core");
     exit(0);
 }
 
@@ -74,6 +75,8 @@ options parse_options(int argc, char **argv)
         while (at < COUNT(table) && strcmp(argv[word], table[at].name)) at++;
         if (at < COUNT(table))
             assign(&table[at], ++word < argc ? argv[word] : "");
+        else if (!strcmp(argv[word], "--image"))
+            given.image = ++word < argc ? argv[word] : "";
         else if (!strcmp(argv[word], "--help"))
             show_help(argv[0], table, COUNT(table));
         else if (given.path || (argv[word][0] == '-' && argv[word][1]))

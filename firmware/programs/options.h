@@ -8,6 +8,7 @@
 
 typedef struct {
     const char *path; /* "-" is standard input */
+    const char *image; /* or NULL */
     double votes, windows, margin, patience, hop, rate, frozen;
 } options;
 

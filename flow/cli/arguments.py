@@ -171,6 +171,9 @@ def make_parser(words: list[str]) -> ArgumentParser:
     verify.add_argument(
         "--system", action="store_true", help="also run the firmware, through a model of the DMA"
     )
+    verify.add_argument(
+        "--load", metavar="MODEL", help="with --system: also load this model into a loadable core"
+    )
     verify.add_argument("--max-latency", type=int, metavar="CYCLES", help="fail above this")
     verify.add_argument(
         "--max-accuracy-loss", type=float, metavar="POINTS", help="against float; fail above this"

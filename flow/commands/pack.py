@@ -2,12 +2,16 @@
 
 from pathlib import Path
 
+import numpy as np
+
+from pyrospike.commands.handoff import golden_codes
 from pyrospike.commands.models import PathArgument, integer_network, open_model
 from pyrospike.hw.manifest import Design, load_design
 from pyrospike.hw.plan import loadable
 from pyrospike.kinds import Summary
 from pyrospike.model.errors import InputError
 from pyrospike.model.files import write_whole
+from pyrospike.quantize import integer
 from pyrospike.quantize.modelfile import Model, network_hash
 
 IMAGE_SUFFIX = ".image"
@@ -22,9 +26,12 @@ def image_for(design: Design, model: Model, name: PathArgument) -> bytes:
         for part in ("frontend", "classes"):
             if getattr(model.trained, part) != getattr(design.trained, part):
                 raise InputError(f"it differs in its {part}. Build a core for this model.")
-        return loadable.pack(design.network, design.manifest.slots, network)
+        image = loadable.pack(design.network, design.manifest.slots, network)
     except InputError as error:
         raise InputError(f"{name} cannot be loaded into {design.folder}: {error}") from None
+    # For the driver's self-test: what this model makes of the design's first golden vector.
+    test = integer.run(network, golden_codes(design.trained, design.network)[:1])
+    return image + np.array([*test.labels, *test.flags, *test.scores[0]], "<i4").tobytes()
 
 
 def pack(model: PathArgument, folder: PathArgument, output: PathArgument) -> Summary:

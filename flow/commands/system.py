@@ -7,7 +7,8 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from pyrospike.commands.models import PathArgument
+from pyrospike.commands.models import PathArgument, integer_network, open_model
+from pyrospike.commands.pack import image_for
 from pyrospike.firmware.detection import FAULTS, Verdict
 from pyrospike.firmware.generate import source_of
 from pyrospike.hw.manifest import Design
@@ -29,8 +30,17 @@ DETECTOR_CYCLES, FEWEST_WINDOWS, MOST_WINDOWS = 500_000, 4, 500
 
 
 def check_system(
-    design: Design, data: PathArgument | None, split: str | None, limit: int | None
+    design: Design,
+    data: PathArgument | None,
+    split: str | None,
+    limit: int | None,
+    load: PathArgument | None = None,
 ) -> Summary:
+    """With `load`, the detector also loads that model into the core, and runs the stream again."""
+    other = None
+    if load is not None:
+        model = open_model(load)
+        other = integer_network(model, load), image_for(design, model, load)
     log.info("Simulating the firmware, the DMA and the core together")
     findings: Summary = {"front_end": None, "detector": None}
     failures: list[str] = []
@@ -45,7 +55,7 @@ def check_system(
         findings["golden_vectors_equal"] = sum(outcome == "equal" for _, outcome, _ in replayed)
         if not failures and source_of(design.trained, design.network):
             stream = _read_stream(design, None if data is None else Path(data), split, limit)
-            findings |= _check_stream(design, simulator, stream)
+            findings |= _check_stream(design, simulator, stream, other)
         if not failures:
             findings["faults"] = list(map(asdict, simulator.inject_faults()))
     except ToolError as error:  # the C in the folder does not compile, or crashed
@@ -87,7 +97,12 @@ def _read_stream(
     return read_rows(frontend, data, limit)
 
 
-def _check_stream(design: Design, simulator: SystemSimulator, stream: Clips | Rows) -> Summary:
+def _check_stream(
+    design: Design,
+    simulator: SystemSimulator,
+    stream: Clips | Rows,
+    other: tuple[Network, bytes] | None,
+) -> Summary:
     network, count = design.network, len(stream.inputs)
     form = network.input
     affordable = DETECTOR_CYCLES // design.manifest.latency_cycles
@@ -95,7 +110,12 @@ def _check_stream(design: Design, simulator: SystemSimulator, stream: Clips | Ro
     with TemporaryDirectory(prefix="pyrospike-") as folder:
         path = Path(folder, "stream.raw")
         words = simulator.packets(path, *stream.write(path, range(count)))
-        lines = simulator.detect(path, *stream.write(path, chosen))
+        options = stream.write(path, chosen)
+        runs = {"detector": (network, simulator.detect(path, *options))}
+        if other:
+            (image := Path(folder, "other.image")).write_bytes(other[1])
+            runs["loaded_model"] = other[0], simulator.detect(path, *options, "--image", str(image))
+    lines = min((lines for _, lines in runs.values()), key=len)
     if (len(words), len(lines)) != (count, len(chosen)):
         raise ToolError(
             f"the firmware gave {len(words)} packets for {count} samples, and the detector "
@@ -105,7 +125,7 @@ def _check_stream(design: Design, simulator: SystemSimulator, stream: Clips | Ro
     reference = np.array([form.encode(x) for x in stream.features()]).reshape(codes.shape)
     return {
         "front_end": {"data": stream.source, **compare_codes(network, codes, reference)},
-        "detector": _compare_lines(network, codes[chosen], lines),
+        **{name: _compare_lines(used, codes[chosen], got) for name, (used, got) in runs.items()},
     }
 
 
@@ -136,10 +156,12 @@ def _failures(findings: Summary) -> list[str]:
             f"the C front end differs from Python's in {codes['different_codes']} of "
             f"{codes['codes']} codes, by up to {codes['largest_difference']}"
         )
-    if (detector := findings["detector"]) and detector["mismatches"]:
-        failures.append(
-            f"the detector differs from the integer model in {detector['mismatches']} windows"
-        )
-    if detector and not detector["windows"]:
-        failures.append("the detector took every window for a dead microphone")
+    for name in ("detector", "loaded_model"):
+        run, what = findings.get(name), name.replace("_", " ")
+        if run and run["mismatches"]:
+            failures.append(
+                f"the {what} differs from the integer model in {run['mismatches']} windows"
+            )
+        if run and not run["windows"]:
+            failures.append(f"the {what} took every window for a dead microphone")
     return failures

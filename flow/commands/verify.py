@@ -52,6 +52,7 @@ def verify(
     cocotb: bool | None = None,
     waves: bool = False,
     system: bool = False,
+    load: PathArgument | None = None,
     max_latency: int | None = None,
     max_accuracy_loss: float | None = None,
     jobs: int | None = None,
@@ -66,6 +67,8 @@ def verify(
         raise InputError("--limit and --jobs must be at least 1.")
     if max_accuracy_loss is not None and data is None:
         raise InputError("--max-accuracy-loss needs labelled samples. Add --data.")
+    if load is not None and not system:
+        raise InputError("--load goes through the firmware. Add --system.")
     design = load_design(Path(folder))
     trained, network, kind = design.trained, design.network, kind_of(design.trained)
     show_caveat(trained)
@@ -90,7 +93,7 @@ def verify(
         cocotb = waves or design.manifest.latency_cycles <= COCOTB_LATENCY_LIMIT
     suspects = [each["sample"] for each in findings["first_mismatches"]]
     findings |= _cocotb(design, codes, suspects, output, cocotb, waves)
-    findings["system"] = check_system(design, data, split, limit) if system else None
+    findings["system"] = check_system(design, data, split, limit, load) if system else None
     for other in other_cores(design):
         log.info("Not verified here: %s. Run `pyrospike verify` on it too.", other.folder)
     failures = _failures(findings, max_latency, max_accuracy_loss)

@@ -71,7 +71,7 @@ def edited(design, folder, name, old, new):
         ("core.c", "set(PYRO_REG_CONTROL, PYRO_CONTROL_RESET_MASK);", ""),
         ("core.c", "return pyro_dma_reset();", "return PYRO_OK;"),
         ("core.c", "header != get(PYRO_REG_RESULT)", "0"),
-        ("core.c", "hash == PYRO_MODEL_HASH", "1"),
+        ("core.c", "holds(PYRO_MODEL_HASH)", "1"),
         ("dma.c", "PYRO_DMA_HALTED, 0,", "0, 0,"),
         ("registers.h", "PYRO_DMA_LENGTH_BITS 26", "PYRO_DMA_LENGTH_BITS 8"),
     ],

@@ -1,4 +1,4 @@
-/* Times the firmware's window, FFT and power beside KissFFT's real FFT alone. frontend.py runs it. */
+/* Times the firmware's window, FFT and power beside KissFFT's real FFT alone, for frontend.py. */
 #include <kissfft/kiss_fftr.h>
 #include <stdio.h>
 #include <stdlib.h>

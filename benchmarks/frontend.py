@@ -1,4 +1,4 @@
-"""The C front end beside librosa: its codes, the decisions, its speed, and its FFT beside KissFFT's.
+"""The C front end's codes, decisions and speed beside librosa's, and its FFT beside KissFFT.
 
     python benchmarks/frontend.py DATA [--model MODEL] [--arm]
 

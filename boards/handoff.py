@@ -77,7 +77,7 @@ def _for_driver(core: CoreFacts) -> dict[str, object]:
 def _notebook(script: str) -> str:
     """From cells that each start with `# %%`, or `# %% [markdown]`."""
     _, *parts = re.split(r"^# %%( \[markdown\])?\n", script, flags=re.MULTILINE)
-    code = {"cell_type": "code", "execution_count": None, "outputs": []}
+    code: dict[str, object] = {"cell_type": "code", "execution_count": None, "outputs": []}
     cells = [
         {**({"cell_type": "markdown"} if prose else code), "metadata": {}, "source": text.strip()}
         for prose, text in zip(parts[::2], parts[1::2], strict=True)

@@ -4,7 +4,8 @@ import re
 from dataclasses import dataclass
 
 MAX_CORES = 8  # the interrupt lines of one port of the processing system
-REGISTER_SPAN = 0x1_0000
+REGISTER_SPAN = 0x1000  # the least that an interconnect decodes
+_DEVICE_STRIDE = 0x1_0000
 
 # AXI DMA in direct-register mode, as AMD's PG021 and xaxidma_hw.h give it.
 DMA_CHANNELS = {"SEND": 0x00, "RECEIVE": 0x30}  # MM2S and S2MM
@@ -70,11 +71,11 @@ class Slot:
 
     @property
     def core_address(self) -> int:
-        return self.family.control_base + 2 * self.index * REGISTER_SPAN
+        return self.family.control_base + 2 * self.index * _DEVICE_STRIDE
 
     @property
     def dma_address(self) -> int:
-        return self.core_address + REGISTER_SPAN
+        return self.core_address + _DEVICE_STRIDE
 
     @property
     def interrupt(self) -> int:

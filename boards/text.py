@@ -28,7 +28,8 @@ def tcl_word(value: object) -> str:
 
 def markdown(text: str) -> str:
     """Entities, because a notebook takes a backslash before a bracket or a dollar for maths."""
-    return re.sub(r"[\\`*_\[\]<>|#$&~!]", lambda found: f"&#{ord(found[0])};", one_line(text))
+    markup = r"[\\`*<>|#$&~]|\b_|_\b|(?<=\])\("
+    return re.sub(markup, lambda found: f"&#{ord(found[0])};", one_line(text))
 
 
 def c_items(values: Iterable[object], form: str) -> str:

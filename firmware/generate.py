@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import product
-from math import ceil, prod
+from math import ceil
 from pathlib import Path
 from typing import Any, Literal
 
@@ -11,13 +11,14 @@ from pyrospike.boards.text import render
 from pyrospike.firmware import detection, tables
 from pyrospike.hw.bus import registers
 from pyrospike.hw.bus.axi import BUS_BYTES
-from pyrospike.hw.layout import input_layout, input_words
+from pyrospike.hw.layout import BUS_BITS, input_layout, input_words
 from pyrospike.model.arrays import Ints
 from pyrospike.model.audio.spec import MelFrontEnd
 from pyrospike.model.sensors.spec import FULL_SCALE, SensorFrontEnd
 from pyrospike.model.sensors.table import PREVIEW_ROWS, SEPARATORS
 from pyrospike.model.trained import FloatModel
 from pyrospike.quantize import integer
+from pyrospike.quantize.inputs import InputFormat
 from pyrospike.quantize.modelfile import network_hash
 from pyrospike.quantize.network import Network
 
@@ -48,13 +49,14 @@ class Buffer:
 
 def source_of(trained: FloatModel, network: Network) -> Source | None:
     """Which C front end feeds the network, if any does."""
-    form, shape = network.input, network.input.shape
-    if form.bits < 8 or form.steps > 1 or shape[2] > 1:
+    form = network.input
+    if form.bits < 8:
         return None
     match frontend := trained.frontend:
-        case MelFrontEnd() if shape == (frontend.frames, frontend.bands, 1):
-            return "audio" if tables.has_c_front_end(frontend) else None
-        case SensorFrontEnd() if prod(shape) == len(frontend.features):
+        case MelFrontEnd(frames=frames, bands=bands) if tables.has_c_front_end(frontend):
+            shapes = (frames, bands, 1), (1, 1, frames, bands)  # in the second, a frame is a step
+            return "audio" if form.sample_shape in shapes else None
+        case SensorFrontEnd() if form.sample_shape == (1, len(frontend.features), 1):
             return "sensors"
     return None
 
@@ -92,7 +94,7 @@ def firmware_files(
     folders = {"driver": "lib", "ports": "ports"}
     programs = [_HERE / "programs/replay.c"]
     if source:
-        values |= _front_end_values(trained)
+        values |= _front_end_values(trained) | {"places": _places(network.input)}
         generated += ["detection.h", "frontend.h", "frontend.c"]
         folders |= {"detection": "lib", source: "lib"}
         others = {"audio": "source_sensors.c", "sensors": "source_audio.c"}[source]
@@ -112,6 +114,16 @@ def _vectors(network: Network, codes: Ints) -> list[tuple[int, int, list[int], l
     columns = results.labels, results.flags, results.scores, input_words(network.input, codes)
     vectors = zip(*(column.tolist() for column in columns), strict=True)
     return sorted(vectors, key=lambda vector: (vector[1] != 0, vector[0] != network.alarm))
+
+
+def _places(form: InputFormat) -> dict[str, int]:
+    """`input_layout` as strides, in codes, for a front end's rows and columns."""
+    layout, word = input_layout(form), BUS_BITS // form.bits
+    if form.steps > 1:
+        sizes = form.steps, layout.channels, word, layout.group, form.steps * word
+    else:
+        sizes = layout.rows, layout.columns, layout.row_beats * word, layout.columns, 0
+    return dict(zip(("ROWS", "COLUMNS", "ROW_STRIDE", "RUN", "RUN_STRIDE"), sizes, strict=True))
 
 
 def _front_end_values(trained: FloatModel) -> dict[str, Any]:

@@ -41,7 +41,8 @@ def row_windows(frontend: SensorFrontEnd, name: str, frozen: int) -> Iterator[Wi
 
 def _windows(frontend: SensorFrontEnd, name: str, lines: _Lines, frozen: int) -> Iterator[Window]:
     header = _find_header(frontend, name, lines)
-    previous, repeats, found = np.zeros(0), 0, False
+    previous: Floats = np.zeros(0)
+    repeats, found = 0, False
     for number, line in lines:
         cells = _split(line, header.separator)
         if not any(cells) or cells[0].startswith("#") or cells == header.cells:
@@ -95,7 +96,8 @@ def _find_header(frontend: SensorFrontEnd, name: str, lines: _Lines) -> _Header:
 
 def _readings(frontend: SensorFrontEnd, header: _Header, cells: list[str]) -> Floats | str:
     """Readings [1, feature], or why there are none."""
-    if len(cells) < header.width or any(cells[header.width :]):
+    padded = len(cells) >= header.width and not any(cells[header.width :])
+    if len(cells) != len(header.cells) and not padded:
         return FAULTS["BAD_ROW"]
     try:
         readings = parse_columns([[cells[column]] for column in header.columns])

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyrospike.firmware.detection import PCM_FULL_SCALE
+from pyrospike.hw.layout import input_layout
 from pyrospike.model.arrays import Floats, Ints
 from pyrospike.model.audio import synthetic
 from pyrospike.model.audio.dataset import find_part
@@ -107,6 +108,7 @@ def _first_clip(frontend: MelFrontEnd, recording: Recording) -> Floats | None:
 
 
 def packet_codes(words: NDArray[np.uint32], form: InputFormat) -> Ints:
-    """Codes [window, row, column, 1] from the C front end's packets."""
-    rows, columns, _ = form.shape
-    return words.view(form.dtype).reshape(len(words), rows, -1)[:, :, :columns, np.newaxis]
+    """A sample of codes for each of the C front end's packets."""
+    layout = input_layout(form)
+    beats = words.reshape(-1, 1).view(form.dtype)[:, : layout.lanes * layout.group]
+    return layout.unpack(beats).reshape(len(words), *form.sample_shape)

@@ -67,8 +67,10 @@ static void watch(pyro_listener *listener)
 static void judge(pyro_listener *listener)
 {
     for (size_t row = 0, oldest = (size_t)(listener->frames % PYRO_ROWS); row < PYRO_ROWS; row++)
-        memcpy(listener->packet.codes[row], listener->ring.codes[(oldest + row) % PYRO_ROWS],
-               sizeof *listener->ring.codes);
+        for (size_t column = 0; column < PYRO_COLUMNS; column += PYRO_RUN)
+            memcpy(pyro_place(&listener->packet, row, column),
+                   &listener->ring[(oldest + row) % PYRO_ROWS][column],
+                   PYRO_RUN * sizeof(pyro_code));
     const double power = listener->energy / (double)(listener->frames - listener->judged);
     const pyro_window window = {
         .position = seconds(listener),
@@ -90,7 +92,7 @@ static void take(pyro_listener *listener, const float *samples, size_t count)
         listener->filled += part, samples += part, count -= part;
         if (listener->filled < PYRO_FRAME_SAMPLES) return;
 
-        pyro_code *const row = listener->ring.codes[listener->frames++ % PYRO_ROWS];
+        pyro_code *const row = listener->ring[listener->frames++ % PYRO_ROWS];
         pyro_mel_frame(&listener->mel, listener->samples, row);
         watch(listener);
         listener->filled -= PYRO_HOP_SAMPLES;

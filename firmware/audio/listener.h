@@ -20,7 +20,8 @@ typedef struct {
     pyro_mel mel;
     float samples[PYRO_FRAME_SAMPLES];
     size_t filled;
-    pyro_packet ring, packet;
+    pyro_code ring[PYRO_ROWS][PYRO_COLUMNS];
+    pyro_packet packet;
 
     uint64_t frames, judged, due, still, spoilt_until; /* all count frames */
     const char *spoilt_by;

@@ -1,4 +1,4 @@
-/* Raises an alarm when `votes` of the last `windows` say fire, and clears it when as many do not. */
+/* An alarm that `votes` of the last `windows` raise, and that as many clear. */
 #ifndef PYRO_ALARM_H
 #define PYRO_ALARM_H
 

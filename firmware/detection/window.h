@@ -3,12 +3,20 @@
 #define PYRO_WINDOW_H
 
 #include <math.h>
+#include <stddef.h>
 
 #include "model.h"
 
 typedef struct {
-    pyro_code codes[PYRO_ROWS][PYRO_ROW_CODES]; /* each row padded to whole words */
+    pyro_code codes[PYRO_PACKET_BYTES / sizeof(pyro_code)];
 } pyro_packet;
+
+/* Where a code belongs. The PYRO_RUN columns from a multiple of that lie next to each other. */
+static inline pyro_code *pyro_place(pyro_packet *packet, size_t row, size_t column)
+{
+    return &packet->codes[row * PYRO_ROW_STRIDE + column / PYRO_RUN * PYRO_RUN_STRIDE +
+                          column % PYRO_RUN];
+}
 
 typedef struct {
     double position; /* seconds of sound at the window's end, or the row's line number */

@@ -20,6 +20,7 @@
 #endif
 #define BUFFER_DEVICE PYRO_ROOT "/dev/" PYRO_DEVICE_NAME "-buffer"
 #define BUFFER_FILE(name) PYRO_ROOT "/sys/class/u-dma-buf/" PYRO_DEVICE_NAME "-buffer/" name
+#define READ_WRITE (PROT_READ | PROT_WRITE)
 #define MAX_UIO_DEVICES 256
 #define PAUSE_MILLISECONDS 1
 
@@ -66,7 +67,7 @@ static const char *open_registers(void)
         if (flock(uio, LOCK_EX | LOCK_NB)) return failure(path, "Stop the program that uses it.");
         const long page = sysconf(_SC_PAGESIZE);
         for (int map = PYRO_CORE; map <= PYRO_DMA; map++) {
-            void *at = mmap(NULL, (size_t)page, PROT_READ | PROT_WRITE, MAP_SHARED, uio, map * page);
+            void *at = mmap(NULL, (size_t)page, READ_WRITE, MAP_SHARED, uio, map * page);
             if (at == MAP_FAILED) return failure(path, "Load this design's overlay.");
             registers[map] = at;
         }
@@ -85,14 +86,15 @@ static const char *open_buffer(pyro_buffer *buffer)
     const unsigned long long start = strtoull(address, NULL, 16);
     errno = ERANGE;
     if (strtoull(size, NULL, 10) < PYRO_BUFFER_BYTES || start > UINT32_MAX - PYRO_BUFFER_BYTES)
-        return failure(BUFFER_FILE(""), "It is too small or above 4 GiB: use this design's overlay.");
-    if (!write_text(BUFFER_FILE("sync_offset"), "0") || !write_text(BUFFER_FILE("sync_size"), size) ||
+        return failure(BUFFER_FILE(""), "It is too small or above 4 GiB: check the overlay.");
+    if (!write_text(BUFFER_FILE("sync_offset"), "0") ||
+        !write_text(BUFFER_FILE("sync_size"), size) ||
         !write_text(BUFFER_FILE("sync_direction"), "0"))
         return failure(BUFFER_FILE(""), "Run as root.");
 
     const int file = open(BUFFER_DEVICE, O_RDWR | O_CLOEXEC);
     if (file < 0) return failure(BUFFER_DEVICE, "Run as root.");
-    void *memory = mmap(NULL, PYRO_BUFFER_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    void *memory = mmap(NULL, PYRO_BUFFER_BYTES, READ_WRITE, MAP_SHARED, file, 0);
     close(file);
     if (memory == MAP_FAILED) return failure(BUFFER_DEVICE, "Load this design's overlay.");
     *buffer = (pyro_buffer){memory, (uint32_t)start};

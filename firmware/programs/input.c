@@ -57,7 +57,8 @@ size_t input_read(void *bytes, size_t size)
 {
     size_t done = 0;
     while (done < size && (input.used < input.filled || refill())) {
-        const size_t held = input.filled - input.used, part = held < size - done ? held : size - done;
+        const size_t held = input.filled - input.used;
+        const size_t part = held < size - done ? held : size - done;
         memcpy((unsigned char *)bytes + done, input.bytes + input.used, part);
         input.used += part, done += part;
     }

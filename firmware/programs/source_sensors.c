@@ -23,7 +23,7 @@ static struct {
     int damaged; /* too long, or not text */
     size_t count, filled; /* of cells: all, and up to the last that holds anything */
     char separator;
-    size_t width, columns[PYRO_FEATURES];
+    size_t width, named, columns[PYRO_FEATURES]; /* the header's `count` and `filled` */
 } rows;
 
 static void on_fault(const char *cause)
@@ -112,7 +112,7 @@ static void read_header(void)
     while (rows.number < PYRO_HEADER_ROWS && read_line())
         for (size_t at = 0; at < sizeof separators; at++) {
             split(rows.separator = separators[at]);
-            rows.width = rows.filled;
+            rows.width = rows.count, rows.named = rows.filled;
             const size_t found = find_columns(rows.columns, &missing);
             if (found == PYRO_FEATURES && !rows.damaged) return;
             if (found > most) most = found, nearest = missing;
@@ -134,8 +134,9 @@ static int is_header(void)
 static const char *read_readings(double *readings)
 {
     static char message[200];
-    if (rows.damaged || rows.count < rows.width || rows.filled > rows.width)
-        return PYRO_FAULT_BAD_ROW;
+    const int fits = rows.count == rows.width || /* or only empty cells at the end differ */
+                     (rows.count >= rows.named && rows.filled <= rows.named);
+    if (rows.damaged || !fits) return PYRO_FAULT_BAD_ROW;
     for (size_t feature = 0; feature < PYRO_FEATURES; feature++) {
         const char *const cell = rows.cells[rows.columns[feature]];
         char *end;

@@ -16,7 +16,7 @@ float pyro_scale_readings(const double *readings, pyro_packet *packet)
     memset(packet, 0, sizeof *packet);
     for (size_t at = 0; at < PYRO_FEATURES; at++) {
         const double scaled = scale(&pyro_features[at], readings[at]);
-        packet->codes[at / PYRO_COLUMNS][at % PYRO_COLUMNS] = pyro_encode(scaled);
+        *pyro_place(packet, at / PYRO_COLUMNS, at % PYRO_COLUMNS) = pyro_encode(scaled);
         largest = fmax(largest, fabs(scaled));
     }
     return (float)largest;

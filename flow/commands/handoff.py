@@ -30,7 +30,7 @@ def in_slot(slot: Slot, name: str) -> str:
 
 
 def system_files(cores: Sequence[tuple[FloatModel, Plan]], board: Board) -> dict[str, str]:
-    files, facts = {}, []
+    files, facts = dict[str, str](), []
     for index, (trained, plan) in enumerate(cores):
         slot = Slot(board.family, index)
         firmware = firmware_files(
@@ -61,7 +61,8 @@ def golden_codes(trained: FloatModel, network: Network) -> Ints:
     codes: Ints = np.random.default_rng(0).integers(low, high + 1, shape).astype(form.dtype)
     codes[-2], codes[-1] = low, high
     if source_of(trained, network):
-        codes[:-3] = form.encode(kind_of(trained).synthesize(trained, GOLDEN_VECTORS - 3).x)
+        synthetic = kind_of(trained).synthesize(trained, GOLDEN_VECTORS - 3)
+        codes[:-3] = form.encode(synthetic.x).reshape(-1, *form.sample_shape)
     return codes
 
 

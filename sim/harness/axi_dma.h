@@ -29,7 +29,8 @@ class AxiDma {
         switch (offset % PYRO_DMA_RECEIVE) {
         case PYRO_DMA_CONTROL: return (resetting ? PYRO_DMA_RESET : 0) | channel.run * PYRO_DMA_RUN;
         case PYRO_DMA_STATUS:
-            return channel.errors | (channel.halted() ? PYRO_DMA_HALTED : channel.idle * PYRO_DMA_IDLE);
+            if (channel.halted()) return channel.errors | PYRO_DMA_HALTED;
+            return channel.idle * PYRO_DMA_IDLE;
         case PYRO_DMA_ADDRESS: return channel.address;
         case PYRO_DMA_LENGTH: return channel.length;
         }
@@ -51,7 +52,8 @@ class AxiDma {
             if (!value || channel.halted() || channel.busy) break;
             channel.length = value, channel.done = 0, channel.busy = true, channel.idle = false;
             if (channel.address % ALIGNMENT) channel.fail(PYRO_DMA_INTERNAL_ERROR);
-            if (uint64_t(channel.address - BASE) + value > memory.size()) channel.fail(PYRO_DMA_DECODE_ERROR);
+            if (uint64_t(channel.address - BASE) + value > memory.size())
+                channel.fail(PYRO_DMA_DECODE_ERROR);
         }
     }
 

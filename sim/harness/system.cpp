@@ -63,8 +63,11 @@ bool cycle(const CData &watched = top.aclk) {
 // A real bus would hang the processor.
 void handshake(CData &ours, const CData &theirs) {
     ours = 1;
-    for (unsigned waited = 0; !cycle(theirs); ++waited)
-        if (waited > BUS_PATIENCE) std::fputs("the core's registers do not answer\n", stderr), std::exit(4);
+    for (unsigned waited = 0; !cycle(theirs); ++waited) {
+        if (waited < BUS_PATIENCE) continue;
+        std::fputs("the core's registers do not answer\n", stderr);
+        std::exit(4);
+    }
     ours = 0;
 }
 
@@ -88,7 +91,8 @@ const char *pyro_port_open(pyro_buffer *buffer) {
     // another sample has begun.
     dma.swallowed.assign(4, {0xDEAD, false});
     for (const bool last : {true, false}) {
-        top.s_axis_tvalid = 1, top.s_axis_tlast = last, top.aclk = 0, top.eval(), top.aclk = 1, top.eval();
+        top.s_axis_tvalid = 1, top.s_axis_tlast = last;
+        top.aclk = 0, top.eval(), top.aclk = 1, top.eval();
         for (unsigned at = 0; last && at < PYRO_LATENCY_CYCLES + BUS_PATIENCE; ++at) cycle();
     }
     *buffer = {cache.data(), AxiDma::BASE};

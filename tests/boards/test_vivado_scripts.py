@@ -16,7 +16,8 @@ from pyrospike.hw.emit import emit
 STAND_IN = Path(__file__).with_name("vivado_stand_in.tcl")
 BOARD_PARTS = [f"{load_board(name).vivado_boards[-1]}:part0:1.0" for name in board_names()]
 # What has to be connected on each core's DMA, from PG021.
-DMA_PINS = ["s_axi_lite_aclk", "m_axi_mm2s_aclk", "m_axi_s2mm_aclk", "axi_resetn", "S_AXI_LITE", "M_AXI_MM2S", "M_AXI_S2MM", "M_AXIS_MM2S", "S_AXIS_S2MM"]
+DMA_PINS = {"s_axi_lite_aclk", "m_axi_mm2s_aclk", "m_axi_s2mm_aclk", "axi_resetn", "S_AXI_LITE"}
+DMA_PINS |= {"M_AXI_MM2S", "M_AXI_S2MM", "M_AXIS_MM2S", "S_AXIS_S2MM"}
 
 
 @pytest.fixture
@@ -85,7 +86,7 @@ def test_every_board_with_two_cores(name, calls, tmp_path):
     mapped = {words[-1].split("/")[0]: words[-2] for words in calls("assign_bd_address") if words}
     for index, (core, place) in enumerate({"pyrospike": ".", "pyrospike1": "core1"}.items()):
         assert pins[core] == wrapper_pins(folder / place / f"rtl/{core}_top.v")
-        assert pins[f"{core}_dma"] == set(DMA_PINS)
+        assert pins[f"{core}_dma"] == DMA_PINS
         assert [f"{core}/irq", f"interrupts/In{index}"] in links
         header = (folder / place / "firmware/lib/model.h").read_text()
         addresses = re.findall(r"PYRO_(?:CORE|DMA)_BASE (\w+)u", header)

@@ -5,10 +5,19 @@ import numpy as np
 import pytest
 import soundfile
 import soxr
-from detectors import SANITIZED, changing_sound, make, small_listener, write_firmware
+from detectors import FRONTEND, SANITIZED, changing_sound, make, small_listener, write_firmware
+from msgspec import structs
+from networks import as_model, lively_network
 
+from pyrospike.commands.listen import judge
 from pyrospike.commands.models import open_model
+from pyrospike.firmware.detection import Alarm
+from pyrospike.firmware.sound import sound_windows
+from pyrospike.hw.layout import input_layout, input_words
 from pyrospike.model.audio.spec import MelFrontEnd
+from pyrospike.quantize import integer
+from pyrospike.quantize.inputs import InputFormat
+from pyrospike.quantize.modelfile import Model
 from pyrospike.sim.streams import packet_codes, read_clips, to_pcm
 
 BLOCKS = r"""
@@ -54,7 +63,7 @@ def librosa_codes(model, sound):
 def c_codes(model, *command):
     words = np.frombuffer(subprocess.run(command, capture_output=True, check=True).stdout, "<u4")
     form = model.integer.input
-    return packet_codes(words.reshape(-1, form.shape[0] * -(-form.shape[1] // 4)), form)
+    return packet_codes(words.reshape(-1, input_layout(form).beats), form)
 
 
 def assert_close(ours, theirs):
@@ -86,6 +95,22 @@ def test_other_sizes_of_fft(window, hop, tmp_path):
     pcm.tofile(tmp_path / "sound.raw")
     ours = c_codes(model, tmp_path / "build/native/features", tmp_path / "sound.raw")
     assert_close(ours[0], librosa_codes(model, pcm / np.float32(32768)))
+
+
+@pytest.mark.parametrize(("bands", "bits"), [(16, 8), (14, 8), (7, 16)])
+def test_a_network_that_takes_a_frame_at_each_step(bands, bits, tmp_path):
+    frontend = structs.replace(FRONTEND, bands=bands)
+    form = InputFormat((1, 1, bands), bits, False, 0.5, -100.0, steps=frontend.frames)
+    network = lively_network(np.random.default_rng(0), form, form.steps, [(2, None, 4, {})])
+    model = Model(structs.replace(as_model(network).trained, frontend=frontend), network)
+    make(write_firmware(model, tmp_path), SANITIZED, "build/native/features")
+    (pcm := changing_sound(1)[: frontend.clip_samples]).tofile(tmp_path / "sound.raw")
+    packet = subprocess.check_output([tmp_path / "build/native/features", tmp_path / "sound.raw"])
+    codes = librosa_codes(model, pcm / np.float32(32768)).reshape(1, *form.sample_shape)
+    assert packet == input_words(form, codes).tobytes()
+    assert np.array_equal(packet_codes(np.frombuffer(packet, "<u4")[np.newaxis], form), codes)
+    (window,) = judge(network, sound_windows(frontend, f"{tmp_path}/sound.raw", 1, 16_000), Alarm())
+    assert window.scores == integer.run(network, codes).scores[0].tolist()
 
 
 def test_full_scale_and_silence_saturate_the_codes(csnn, firmware, tmp_path):

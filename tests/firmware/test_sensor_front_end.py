@@ -53,6 +53,7 @@ def test_readings_out_of_range_saturate(model, features, table):
         lambda text: text.replace("\n", "\r").rstrip(),
         lambda text: "\ufeff" + "\n".join(line.split(",", 1)[1] for line in text.splitlines()),
         lambda text: text.replace(",", ";"),
+        lambda text: text.replace("\n", ",7\n").replace(",7\n", ",\n", 1),
         lambda text: text.replace(",", "\t").upper(),
         lambda text: text.replace(",", " , ").replace("Raw ", "raw_"),
         lambda text: '"' + text.replace(",", '","').replace("\n", '"\n"')[:-1],

@@ -16,6 +16,7 @@ from pyrospike.model.files import write_whole
 from pyrospike.quantize.modelfile import network_hash
 
 BSP = Path(__file__).with_name("bsp")
+LIBM = {"asinh", "fmax", "log10", "logf", "lrint"}
 STRICT = "CFLAGS=-O3 -Werror"
 
 
@@ -45,9 +46,7 @@ def test_it_links_for_bare_metal_and_needs_no_heap(firmware, tmp_path):
     output("arm-none-eabi-gcc", *machine, *parts, "-lm", "-o", tmp_path / "replay.elf")
     needed = set(re.findall(r" U (?!pyro_|__aeabi_)(\w+)", output("arm-none-eabi-nm", parts[1])))
     assert "memcmp" in needed
-    assert needed <= {"memcpy", "memmove", "memset", "memcmp"} | set(
-        ["asinh", "fmax", "log10", "logf", "lrint"]
-    )
+    assert {name for name in needed if not name.startswith("mem")} <= LIBM
 
 
 def test_the_standalone_port_compiles_for_a53(firmware):

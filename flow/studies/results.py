@@ -45,7 +45,8 @@ def page(study: Study, outcomes: Outcomes) -> str:
         for row in study.rows
     ]
     template = files(__package__).joinpath("study.html.j2").read_text()
-    return jinja2.Template(template, autoescape=True).render(
+    layout: jinja2.Template = jinja2.Template(template, autoescape=True)
+    return layout.render(
         study=study,
         table=table(study, outcomes),
         curves=plots.curves({name: each.curves for name, each in firsts.items() if each.curves}),

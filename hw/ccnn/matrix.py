@@ -75,7 +75,7 @@ class Matrix:
             .transpose(0, 3, 1, 2, 4)
             .reshape(-1, self.units, columns)
         )
-        used = table.any(axis=0)
+        used = np.count_nonzero(table, axis=0) > 0
         self._multipliers = [np.flatnonzero(row).tolist() for row in used]
         self._weights = Table(table[:, used])
         self._spans = np.stack([table.min(axis=0), table.max(axis=0)], axis=2).tolist()

@@ -6,6 +6,7 @@ from math import ceil
 import numpy as np
 from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import stream
+from numpy.typing import NDArray
 
 from pyrospike.boards.resources import Resources
 from pyrospike.hw.blocks.logic import index_bits, lookup, registered, select, strobe_after
@@ -86,7 +87,7 @@ class Feeder:
         slot = Loop(m, "slot", slots.ticks, tick)
         firsts = np.arange(slots.ticks) * slots.lanes  # each slot's first position
 
-        def when(flags: Ints) -> Value:
+        def when(flags: NDArray[np.bool_]) -> Value:
             return lookup(flags.tolist(), slot.index, 1)
 
         reads, ends = firsts < slots.features, firsts + slots.lanes

@@ -38,9 +38,10 @@ class CcnnDesign:
         sigmoid = Sigmoid(layer)
         self.first = FirstStep(layer, slots, sigmoid)
         self.later = [LaterStep(layer, slots, sigmoid, step) for step in range(2, layer.steps + 1)]
+        self.steps: list[FirstStep | LaterStep] = [self.first, *self.later]
         self.readout = Readout(layer, slots, output_passes)
         # From the last slot to the scores, whatever pauses the input made before.
-        self.tail = sum(block.latency for block in (self.first, *self.later, self.readout))
+        self.tail = sum(step.latency for step in self.steps) + self.readout.latency
         self.overlapped = pace <= SLOWEST_OVERLAPPED_PACE
         self.latency = (
             (slots.count - 1) * pace + self.tail + (Queue.LATENCY if self.overlapped else 1)
@@ -52,12 +53,13 @@ class CcnnDesign:
 
     @property
     def cost(self) -> Resources:
-        blocks = (block.cost for block in (self.first, *self.later, self.readout))
         width = Shape.cast(self.payload).width
         ending = Resources(lut=3, ff=width)
         if self.overlapped:
             ending = Queue.cost(width, self.in_flight, 0, Storage()) + delay_cost(self.tail)
-        return sum(blocks, Feeder.cost(self.slots) + ending)
+        return sum(
+            (step.cost for step in self.steps), Feeder.cost(self.slots) + self.readout.cost + ending
+        )
 
     @property
     def probes(self) -> list[Probe]:
@@ -67,7 +69,7 @@ class CcnnDesign:
 
         maps = [
             Probe(name, layout(span, self.layer.positions, 1, self.slots.lanes, 1))
-            for step in (self.first, *self.later)
+            for step in self.steps
             for name, span in step.probes.items()
         ]
         units, group = len(self.layer.hidden.bias), self.readout.hidden.units

@@ -11,6 +11,8 @@ from pyrospike.model.mlccnn.grid import TAPS, neighbours
 from pyrospike.model.mlccnn.spec import GAMMA_RANGE, NORM_EPSILON, MlccnnSpec
 from pyrospike.model.trained import FloatModel
 
+CHUNK_ROWS = 4096  # run at once, so that their maps stay in the cache
+
 
 class Mlccnn(nn.Module):
     """Coupled neurons over a square map of the features, then two linear layers.
@@ -62,7 +64,7 @@ class Mlccnn(nn.Module):
         found: dict[str, Tensor] = {}
         x = torch.tensor(readings, dtype=self.gamma.dtype)
         if traces is None:
-            return torch.cat([self(part) for part in x.split(4096)]).numpy()
+            return torch.cat([self(part) for part in torch.split(x, CHUNK_ROWS)]).numpy()
         logits: Tensor = self(x, found)
         traces |= {name: value.numpy() for name, value in found.items()}
         return logits.numpy()

@@ -74,7 +74,7 @@ def fit(split: Split, options: TrainOptions, progress: bool = False) -> tuple[Ml
                 schedule.step()
                 network.bound_gamma()
             with torch.no_grad():
-                logits = torch.cat([network.eval()(part) for part in x.split(4096)])
+                logits = torch.from_numpy(network.eval().infer(split.train_x))
                 losses = cross_entropy(logits, y, reduction="none")
                 curves["loss"].append(losses.mean().item())
                 curves["error rate"].append((logits.argmax(dim=1) != y).double().mean().item())

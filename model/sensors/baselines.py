@@ -54,7 +54,7 @@ def _decide_by_snn(split: Split, options: TrainOptions) -> Ints:
 
     optimizer = torch.optim.Adam([*encoder.parameters(), *readout.parameters()], 5e-3)
     for _ in range(max(1, options.epochs // SNN_EPOCH_SHARE)):
-        for rows in torch.randperm(len(x)).split(options.batch):
+        for rows in torch.split(torch.randperm(len(x)), options.batch):
             optimizer.zero_grad()
             torch.autograd.backward(nn.functional.cross_entropy(logits(x[rows]), y[rows]))
             optimizer.step()

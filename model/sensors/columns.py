@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -100,7 +101,7 @@ def _why_not_a_reading(name: str, cells: Sequence[str]) -> str | None:
     if plain(name) in _BOOKKEEPING_NAMES or _BOOKKEEPING_WORDS & {word.lower() for word in words}:
         return "named like a clock, counter or identifier"
     values = np.array([parse_number(cell.replace(",", ".")) for cell in cells])
-    bad = [cells[row] for row in np.flatnonzero(np.isnan(values)) if cells[row]]
+    bad = list(filter(None, compress(cells, np.isnan(values))))
     values = values[~np.isnan(values)]
     # A column of badly written readings stays, so that they are reported and not silently lost.
     misspelt = sum(bool(_MEANT_AS_NUMBER.fullmatch(cell)) for cell in bad)

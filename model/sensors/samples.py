@@ -43,7 +43,7 @@ def read_labelled(model: FloatModel, data: Path, split: str | None) -> Samples:
         raise InputError(f"{data}: has no {_SPLITS[split]}. Leave out --split.")
     return Samples(
         as_maps(frontend.scale(readings[rows])),
-        [table.place(row) for row in rows],
+        list(map(table.place, rows.tolist())),
         y[rows],
         f"{_SPLITS[split]} of {data}",
         seen_before(prints[rows], model.trained_on),

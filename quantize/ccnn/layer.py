@@ -5,7 +5,7 @@ bits. Widths follow from `Range`s that hold for any input, so nothing can overfl
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 import numpy as np
 from msgspec import Struct
@@ -18,7 +18,7 @@ from pyrospike.quantize.spiking.layer import MAX_WEIGHT_BITS, Shape
 
 FRACTION = 12
 ONE = 1 << FRACTION
-CODE_BITS = 16
+CODE_BITS: Final = 16
 MAX_VALUE_BITS = 31  # keeps every product inside 64 bits, and the scores inside a bus word
 MAX_SHIFT = 24
 SIGMOID_SPAN_BITS = FRACTION + 4  # the table covers drives from -8 to 8

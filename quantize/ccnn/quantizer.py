@@ -38,7 +38,7 @@ def reference_class(model: FloatModel) -> int:
 
 def quantize(model: FloatModel, options: QuantizeOptions) -> Network:
     assert isinstance(model.spec, MlccnnSpec)
-    weights = {name: value.astype(np.float64) for name, value in model.weights.items()}
+    weights: dict[str, Floats] = {name: w.astype(np.float64) for name, w in model.weights.items()}
     first, later = _fold_steps(model.spec, weights)
     hidden, output = (
         np.column_stack([weights[f"{name}.weight"], weights[f"{name}.bias"]])
@@ -78,9 +78,8 @@ def _fold_steps(spec: MlccnnSpec, weights: dict[str, Floats]) -> tuple[Floats, l
         if not spec.normalized:
             return form
         scale = weights[f"{norm}.weight"] / np.sqrt(weights[f"{norm}.running_var"] + NORM_EPSILON)
-        return (form - weights[f"{norm}.running_mean"] * one) * scale + weights[
-            f"{norm}.bias"
-        ] * one
+        centred = form - weights[f"{norm}.running_mean"] * one
+        return np.asarray(centred * scale + weights[f"{norm}.bias"] * one)
 
     states: list[Floats] = []
     feed, gain, threshold = 0 * one, one, k.first_threshold * one

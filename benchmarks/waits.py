@@ -1,4 +1,4 @@
-"""The toolkit's own waits and peak memory, with the bundled CSNN, at the usual size and ten times it.
+"""The toolkit's own waits and peak memory, at the bundled CSNN's size and at ten times it.
 
 Ten times the size is ten times the clips, or a network that takes ten times the frames. Commands
 start from a cache that holds the tools and nothing else, unless --warm is given.

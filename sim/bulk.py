@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pyrospike.hw.bus.axi import BUS_BYTES
 from pyrospike.hw.core import stage_instance
 from pyrospike.hw.emit import top_module
 from pyrospike.hw.layout import input_words
@@ -66,7 +67,9 @@ class BulkSimulator:
             raise BrokenCore(done.stderr.decode(errors="replace").strip() or "the simulator died")
         latency, beats, *records = _records(done.stdout)
 
-        data, last = beats.view("<u4").reshape(-1, 2).T
+        data, keep, last = beats.view("<u4").reshape(-1, 3).T
+        if (keep != (1 << BUS_BYTES) - 1).any():
+            raise BrokenCore("a result word lacks bytes: TKEEP is not all ones")
         size = 1 + network.classes
         if not np.array_equal(last, np.arange(len(codes) * size) % size == size - 1):
             raise BrokenCore(

@@ -14,11 +14,8 @@ from pyrospike.hw.emit import core_module, top_module
 from pyrospike.model.errors import ToolError
 from pyrospike.model.files import write_whole
 from pyrospike.sim.bench.job import JOB_VARIABLE, Job
+from pyrospike.sim.outputs import JUNIT, LOG, WAVEFORM
 from pyrospike.sim.verilator import verilate
-
-JUNIT = "junit.xml"
-LOG = "cocotb.log"
-WAVEFORM = "waveform.vcd"
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from graphlib import TopologicalSorter
@@ -24,6 +24,7 @@ _LUT_MEMORIES = {
 }  # fmt: skip
 _LUTS = {"INV", *(f"LUT{inputs}" for inputs in range(1, 7))}
 _FREE_LOGIC = {"CARRY4", "CARRY8", "MUXF7", "MUXF8", "MUXF9"}
+_COMBINATIONAL = {*_LUTS, *_FREE_LOGIC, *_LUT_MEMORIES}
 _CELLS = {
     **{name: Resources(lut=1) for name in _LUTS},
     **{name: Resources(lut=luts) for name, luts in _LUT_MEMORIES.items()},
@@ -43,7 +44,12 @@ class _Cell(Struct):
     port_directions: dict[str, str] = {}
 
 
+class _Port(Struct):
+    bits: list[int | str]
+
+
 class _Module(Struct):
+    ports: dict[str, _Port] = {}
     cells: dict[str, _Cell] = {}
 
 
@@ -55,8 +61,10 @@ class Mapped(Struct):
     """One module, without the modules that it instantiates."""
 
     cells: dict[str, int]
-    lut_levels: int  # on the longest path between registers, memories and ports
     control_fanout: int  # the most registers and memories on one enable that comes from logic
+    ports: dict[str, list[int | str]]
+    instances: list[_Cell]
+    gates: list[tuple[int, list[int | str], list[int | str]]]  # levels, input nets, output nets
 
 
 @dataclass(frozen=True)
@@ -71,9 +79,31 @@ class Synthesis:
                 total += (_CELLS[kind] if kind in _CELLS else self.resources(kind)) * count
         return total
 
-    @property
-    def lut_levels(self) -> int:
-        return max(module.lut_levels for module in self.modules.values())
+    def lut_levels(self, top: str) -> int:
+        """On the longest path between registers, memories and the top's ports, across modules."""
+        gates = list(self._gates(top, (), {}))
+        driver = {net: at for at, (_, _, outputs) in enumerate(gates) for net in outputs}
+        before = {at: {driver[n] for n in gate[1] if n in driver} for at, gate in enumerate(gates)}
+        depth: dict[int, int] = {}
+        for at in TopologicalSorter(before).static_order():
+            depth[at] = gates[at][0] + max((depth[source] for source in before[at]), default=0)
+        return max(depth.values(), default=0)
+
+    def _gates(
+        self, module: str, path: tuple[int, ...], outer: Mapping[int | str, object]
+    ) -> Iterator[tuple[int, list[object], list[object]]]:
+        """`outer` has the name that each of the module's port nets has outside it."""
+
+        def named(nets: list[int | str]) -> list[object]:
+            return [outer.get(net, (path, net)) for net in nets]
+
+        for levels, inputs, outputs in self.modules[module].gates:
+            yield levels, named(inputs), named(outputs)
+        for number, cell in enumerate(self.modules[module].instances):
+            inner: dict[int | str, object] = {}
+            for port, nets in self.modules[cell.type].ports.items():
+                inner.update(zip(nets, named(cell.connections.get(port, [])), strict=False))
+            yield from self._gates(cell.type, (*path, number), inner)
 
     @property
     def control_fanout(self) -> int:
@@ -111,7 +141,13 @@ def _map(top: str, modules: Mapping[str, bytes], family: str) -> Mapped:
             yosys.run("-q", "-p", script, cwd=Path(scratch))
             netlist = msgspec.json.decode(Path(scratch, "netlist.json").read_bytes(), type=_Netlist)
         cells = list(netlist.modules[top].cells.values())
-        mapped = Mapped(Counter(cell.type for cell in cells), _levels(cells), _fanout(cells))
+        mapped = Mapped(
+            Counter(cell.type for cell in cells),
+            _fanout(cells),
+            {name: port.bits for name, port in netlist.modules[top].ports.items()},
+            [cell for cell in cells if cell.type in parts],
+            [_gate(cell) for cell in cells if cell.type in _COMBINATIONAL],
+        )
         (result / "mapped.json").write_bytes(msgspec.json.encode(mapped))
 
     folder = cached(
@@ -125,23 +161,10 @@ def _nets(cell: _Cell, direction: str, pins: str = "") -> list[int | str]:
     return [net for pin in chosen if re.match(pins, pin) for net in cell.connections.get(pin, [])]
 
 
-def _levels(cells: list[_Cell]) -> int:
+def _gate(cell: _Cell) -> tuple[int, list[int | str], list[int | str]]:
     """Carry chains and wide multiplexers pass a path on without adding a level."""
-    logic = [cell for cell in cells if cell.type in {*_LUTS, *_FREE_LOGIC, *_LUT_MEMORIES}]
-    driver = {net: at for at, cell in enumerate(logic) for net in _nets(cell, "output")}
-    before = {
-        at: {
-            driver[net]
-            for net in _nets(cell, "input", "A|DPRA" if cell.type in _LUT_MEMORIES else "")
-            if net in driver
-        }
-        for at, cell in enumerate(logic)
-    }
-    depth: dict[int, int] = {}
-    for at in TopologicalSorter(before).static_order():
-        earlier = max((depth[source] for source in before[at]), default=0)
-        depth[at] = earlier + (logic[at].type not in _FREE_LOGIC)
-    return max(depth.values(), default=0)
+    inputs = _nets(cell, "input", "A|DPRA" if cell.type in _LUT_MEMORIES else "")
+    return int(cell.type not in _FREE_LOGIC), inputs, _nets(cell, "output")
 
 
 def _fanout(cells: list[_Cell]) -> int:

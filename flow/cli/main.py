@@ -13,6 +13,13 @@ from pyrospike.model.errors import PyrospikeError
 INTERRUPTED = 130
 
 
+def _show(text: str) -> None:
+    try:
+        print(text, flush=True)
+    except BrokenPipeError:  # the reader has all it wanted, and the status must still be right
+        sys.stdout = None
+
+
 def main(words: list[str] | None = None) -> int:
     words = sys.argv[1:] if words is None else words
     log = logging.getLogger(pyrospike.__name__)
@@ -27,18 +34,14 @@ def main(words: list[str] | None = None) -> int:
         # Whatever a library prints must not end up in the JSON.
         with contextlib.redirect_stdout(sys.stderr):
             summary = function(*positional, **arguments)
-        print(json.dumps(summary) if as_json else "\n".join(lines(summary)), flush=True)
+        _show(json.dumps(summary) if as_json else "\n".join(lines(summary)))
     except PyrospikeError as error:
         log.error("pyrospike: %s", error)
         return 2
-    except BrokenPipeError:
-        sys.stdout = None  # the reader has all it wanted
     except OSError as error:
         log.error("pyrospike: %s. Check the path, its permissions and the free space.", error)
         return 2
     except KeyboardInterrupt:
         log.error("pyrospike: interrupted")
         return INTERRUPTED
-    else:
-        return int(summary.get("passed") is False)
-    return 0
+    return int(summary.get("passed") is False)

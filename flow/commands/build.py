@@ -17,6 +17,7 @@ from pyrospike.kinds import Summary
 from pyrospike.model.errors import InputError
 from pyrospike.model.files import write_folder
 from pyrospike.quantize.modelfile import Model, model_bytes, network_hash
+from pyrospike.sim.outputs import REPORT, remove_report
 
 
 def design_files(
@@ -149,6 +150,8 @@ def build(
         files |= {in_slot(slot, name): content for name, content in own.items()}
     files |= system_files([(opened.trained, chosen) for opened, chosen, _ in cores], target)
     write_folder(Path(output), files)
+    for index in range(MAX_CORES):
+        remove_report(Path(output, in_slot(Slot(target.family, index), REPORT)))
     return {
         **_summary([chosen for _, chosen, _ in cores], target),
         "verilog": str(Path(output, RTL)),

@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Literal, TypeVar
 
-import numpy as np
 from tqdm import tqdm
 
 from pyrospike.commands.models import PathArgument, integer_network
@@ -74,7 +73,7 @@ def with_faults(results: Results, samples: Samples, alarm: int) -> Results:
 
 
 def _run_rtl(model: Model, name: PathArgument, codes: Ints) -> Results:
-    from pyrospike import hw
+    from pyrospike import hw, quantize
     from pyrospike.boards.catalog import load_board
     from pyrospike.commands.build import design_files, plan_for
     from pyrospike.hw.manifest import load_design
@@ -88,7 +87,9 @@ def _run_rtl(model: Model, name: PathArgument, codes: Ints) -> Results:
             folder, design_files(model, *plan_for(model, name, board, "fast", None), board)
         )
 
-    generators = [path.read_bytes() for path in sorted(Path(hw.__file__).parent.rglob("*.py"))]
+    folders = (Path(package.__path__[0]) for package in (hw, quantize))
+    paths = sorted(p for at in folders for p in at.rglob("*") if p.suffix in (".py", ".j2"))
+    generators = [path.read_bytes() for path in paths]
     design = load_design(cached("designs", [model_bytes(model), *generators], build))
     simulator = BulkSimulator(design)
     try:

@@ -57,14 +57,14 @@ def quantize_model(
     *,
     data: PathArgument,
     board: PathArgument | None = None,
-    goal: Literal["fast", "small"] = "fast",
-    max_loss: float = 1.0,
+    goal: Literal["fast", "small"] | None = None,
+    max_loss: float | None = None,
     **options: Any,
 ) -> Summary:
     """Add integers to a trained model, calibrated and tuned on `data`.
 
-    With a `board`, search for the widths and pruning that best meet `goal` there, and lose at
-    most `max_loss` points of accuracy on the validation samples.
+    With a `board`, search for the widths and pruning that best meet `goal` (fast) there, and lose at
+    most `max_loss` (1) points of accuracy on the validation samples.
     """
     trained, path = open_model(model).trained, model_destination(output)
     fields = QUANTIZE_OPTIONS[name_of(trained)].__annotations__
@@ -74,6 +74,8 @@ def quantize_model(
         return kind_of(trained).quantize(trained, Path(data), chosen)
 
     if board is None:
+        if goal or max_loss is not None:
+            raise InputError("--goal and --max-loss steer a search. Add --board.")
         network, summary = quantize()
     elif {"bits", "prune"} <= fields.keys() - options.keys():
         from pyrospike.boards.catalog import load_board
@@ -83,8 +85,8 @@ def quantize_model(
         network, summary = search(
             lambda bits, prune: quantize(bits=bits, prune=prune, **quick),
             load_board(str(board)),
-            goal,
-            max_loss,
+            goal or "fast",
+            1.0 if max_loss is None else max_loss,
         )
     else:
         raise InputError("--board chooses --bits and --prune for a spiking network. Leave one out.")

@@ -41,7 +41,7 @@ def synth(folder: PathArgument, *, vivado: bool = False, core_only: bool = False
         "method": f"Yosys {require_tool('yosys').version} counts, not Vivado's; LUT RAM and shift "
         "registers count as LUTs",
         **total.rounded(),
-        "lut_levels": mapped.lut_levels,
+        "lut_levels": mapped.lut_levels(top_module(manifest.prefix)),
         "control_fanout": mapped.control_fanout,
         "fits": (total + DMA_ALLOWANCE * len(others)).fits(board.budget),
     }

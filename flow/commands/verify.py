@@ -17,17 +17,17 @@ from pyrospike.model.errors import InputError
 from pyrospike.model.metrics import measure
 from pyrospike.model.samples import Samples
 from pyrospike.quantize import integer
-from pyrospike.quantize.decision import Results
+from pyrospike.quantize.decision import Flag, Results, decide
 from pyrospike.report.findings import Comparison
 from pyrospike.report.page import Example, write_report
 from pyrospike.sim.bench.job import Job
 from pyrospike.sim.bulk import BrokenCore, BulkSimulator
 from pyrospike.sim.compare import Mismatch
-from pyrospike.sim.regression import JUNIT, WAVEFORM, run_regression
+from pyrospike.sim.outputs import JUNIT, REPORT, WAVEFORM, remove_report
+from pyrospike.sim.regression import run_regression
 
 log = logging.getLogger(__name__)
 
-REPORT = "report"
 SYNTHETIC_SAMPLES = 4
 COCOTB_SAMPLES = 3
 COCOTB_LATENCY_LIMIT = 100_000  # above this the regression takes many minutes, so it is asked for
@@ -72,6 +72,8 @@ def verify(
     design = load_design(Path(folder))
     trained, network, kind = design.trained, design.network, kind_of(design.trained)
     show_caveat(trained)
+    output = design.folder / REPORT
+    remove_report(output)
     if data is None:
         samples = kind.synthesize(trained, limit or SYNTHETIC_SAMPLES)
     else:
@@ -88,7 +90,6 @@ def verify(
         )
     )
     findings = _findings(design, samples, codes, batches)
-    output = design.folder / REPORT
     if cocotb is None:
         cocotb = waves or design.manifest.latency_cycles <= COCOTB_LATENCY_LIMIT
     suspects = [each["sample"] for each in findings["first_mismatches"]]
@@ -121,7 +122,8 @@ def _check(
         run = simulator.run(codes[batch])
     except BrokenCore as error:
         broken = [Mismatch(at, "core", str(error)) for at in range(batch.start, batch.stop)]
-        return _Batch(results, floating, broken, None, comparisons)
+        nothing = decide(0 * results.scores, results.flags | Flag.NO_MODEL, network.alarm)
+        return _Batch(nothing, floating, broken, None, comparisons)
     mismatches = [
         Mismatch(each.sample + batch.start, each.trace, each.detail)
         for each in run.mismatches(results, traces, network.alarm)
@@ -182,18 +184,17 @@ def _cocotb(
     design: Design, codes: Ints, suspects: list[int], output: Path, wanted: bool, waves: bool
 ) -> Summary:
     """Samples that mismatched come first, so that a waveform shows them."""
-    for stale in (JUNIT, WAVEFORM):
-        (output / stale).unlink(missing_ok=True)
-    if not wanted:
-        log.info("Leaving out the cocotb regression; --cocotb runs it")
-        return {"cocotb": []}
-    log.info("Running the cocotb regression")
+    log.info(
+        "Running the cocotb regression"
+        if wanted
+        else "Checking the registers; --cocotb runs the whole regression"
+    )
     spread = np.linspace(0, len(codes) - 1, COCOTB_SAMPLES).astype(int).tolist()
     chosen = codes[list(dict.fromkeys(suspects + spread))[: 1 if waves else COCOTB_SAMPLES]]
     reference: Traces = {}
-    if design.network.equals_snntorch:
+    if wanted and design.network.equals_snntorch:
         reference = kind_of(design.trained).trace_reference(design.network, chosen) or {}
-    only = "back_to_back" if waves else None
+    only = "back_to_back" if waves else None if wanted else "identity"
     outcomes = run_regression(Job(design, chosen, reference), output, only=only, waves=waves)
     files = {"junit": str(output / JUNIT)} | ({"waveform": str(output / WAVEFORM)} if waves else {})
     return {"cocotb": [asdict(outcome) for outcome in outcomes], **files}

@@ -11,6 +11,7 @@ from pyrospike.kinds import Summary
 from pyrospike.model.arrays import Floats, Traces
 from pyrospike.model.files import write_whole
 from pyrospike.report import plots
+from pyrospike.sim.outputs import FINDINGS, PAGE
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ def write_report(
     page = templates.get_template("report.html.j2").render(
         findings, manifest=manifest, caveat=trained.caveat, example=example.name, pictures=pictures
     )
-    paths = {"report": folder / "report.html", "report_json": folder / "report.json"}
+    paths = {"report": folder / PAGE, "report_json": folder / FINDINGS}
     write_whole(paths["report"], page)
     write_whole(paths["report_json"], msgspec.json.format(msgspec.json.encode(findings)))
     return paths

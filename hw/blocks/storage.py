@@ -46,6 +46,7 @@ class Storage:
 
     def rom(self, depth: int, width: int, words: Sequence[int]) -> Memory:
         in_blocks = self.cost(depth, width, rom=True).bram36
-        # Vivado's name for a ROM in LUTs is "distributed", which Yosys takes to mean LUT RAM.
-        attrs = {"rom_style": "block" if in_blocks else "logic"}
+        # Yosys would take Vivado's "distributed" for LUT RAM, but it reads `rom_block` first.
+        in_luts = {"rom_style": "distributed", "rom_block": "logic"}
+        attrs = {"rom_style": "block"} if in_blocks else in_luts
         return Memory(shape=width, depth=depth, init=words, attrs=attrs)

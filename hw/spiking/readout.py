@@ -28,7 +28,8 @@ class Readout(Stage):
 
     @staticmethod
     def score_bits(source: Layout, kind: str) -> int:
-        bits = source.bits + (0 if kind == "last membrane" else source.steps.bit_length())
+        terms = 1 if kind == "last membrane" else source.steps
+        bits = (((1 << source.bits - source.signed) - (not source.signed)) * terms).bit_length() + 1
         if bits > BUS_BITS:
             raise InputError(
                 f"the scores need {bits} bits, and a result word has {BUS_BITS}. Quantize the "

@@ -38,7 +38,7 @@ def _run(
     largest = max(int(planes.max()), -int(planes.min()))
     largest = largest * (1 if neuron.synapse is None else steps) + int(threshold.max()) + 1
     memory = min(steps, 1 / max(1 - neuron.beta.max(), 1e-9)) + 1
-    decay = max(int(np.max(neuron.leak)), int(np.max(neuron.synapse or 1)))
+    decay = max(1, int(np.max(neuron.leak)), int(np.max(neuron.synapse or 1)))
     reach = (int(largest * memory) * decay << neuron.fraction) + (1 << neuron.leak_shift)
     dtype = np.promote_types(narrowest(reach), np.int16)
 

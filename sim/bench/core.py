@@ -6,7 +6,7 @@ from typing import Any
 import cocotb
 import numpy as np
 from cocotb.simtime import get_sim_time
-from cocotb.triggers import ClockCycles, RisingEdge
+from cocotb.triggers import ClockCycles, First, RisingEdge, Timer
 
 from pyrospike.hw.bus import registers
 from pyrospike.hw.bus.axi import BUS_BYTES
@@ -16,6 +16,7 @@ from pyrospike.quantize.modelfile import network_hash
 from pyrospike.sim.bench.driver import Driver
 from pyrospike.sim.bench.job import CLOCK_NS
 
+MOST_SAMPLES_HELD = 100
 EVENTS = {field.name: field.mask for field in registers.EVENT_FIELDS}
 
 
@@ -46,13 +47,17 @@ async def gaps_and_stalls(dut: Any) -> None:
     """The output is also held until the back-pressure reaches the input."""
     core = await Driver.start(dut)
     core.sink.pause = True
-    core.send(core.job.codes)
-    await ClockCycles(
-        dut.aclk, min(len(core.job.codes), 3) * core.job.design.manifest.latency_cycles
-    )
+    codes, sent = core.job.codes, 0
+    patience = 2 * core.job.design.manifest.latency_cycles * CLOCK_NS
+    while core.source.idle():
+        assert sent < MOST_SAMPLES_HELD, "the input never stalls"
+        core.send(codes[sent % len(codes)][np.newaxis])
+        sent += 1
+        await First(cocotb.start_soon(core.source.wait()), Timer(patience, "ns"))
     assert "busy" in await core.status(), "the core is not busy"
     core.stall()
-    await core.expect(core.job.codes)
+    core.send(codes)
+    await core.expect(np.concatenate([codes[np.arange(sent) % len(codes)], codes]))
 
 
 @cocotb.test()

@@ -64,7 +64,13 @@ class Driver:
         self.source.set_pause_generator(pauses(min(latency, 100)))
         self.sink.set_pause_generator(pauses(min(latency, 100)))
         write, read = self.registers.write_if, self.registers.read_if
-        for channel in (write.aw_channel, write.w_channel, write.b_channel, read.r_channel):
+        for channel in (
+            write.aw_channel,
+            write.w_channel,
+            write.b_channel,
+            read.ar_channel,
+            read.r_channel,
+        ):
             channel.set_pause_generator(pauses(8))
 
     async def watched(self, action: Any, what: str) -> Any:

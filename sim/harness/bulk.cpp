@@ -68,7 +68,7 @@ int main(int argc, char **argv) {
         fall();
         if (top.s_axis_tvalid && top.s_axis_tready && sent++ == 0) first_beat = cycle;
         if (top.m_axis_tvalid) {
-            results.insert(results.end(), {top.m_axis_tdata, top.m_axis_tlast});
+            results.insert(results.end(), {top.m_axis_tdata, top.m_axis_tkeep, top.m_axis_tlast});
             if (top.m_axis_tlast) {
                 if (answered++ == 0) latency = cycle - first_beat;
                 deadline = cycle + patience;

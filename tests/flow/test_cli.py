@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -87,3 +88,11 @@ def test_evaluate_says_what_it_scored(run, data):
     assert scored["samples"] == 200 and "val" in scored["data"] and scored["trained_on"] == 0
     (first, _), (_, second) = scored["confusion"]
     assert scored["accuracy"] == (first + second) / 200 > 0.8
+
+
+def test_the_demo_needs_no_data(run, tmp_path):
+    designs = run("demo", "-o", tmp_path)["designs"]
+    assert [(each["model"], each["mismatches"]) for each in designs] == [("csnn", 0), ("mlccnn", 0)]
+    assert all(Path(each["report"]).is_file() for each in designs)
+    run("build", "mlccnn", "--board", "pynq-z2", "--goal", "small", "-o", tmp_path / "mlccnn")
+    assert not Path(designs[1]["report"]).exists()

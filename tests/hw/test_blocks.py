@@ -9,7 +9,9 @@ from pyrospike.hw.blocks.adders import Skew, WeightedSum
 from pyrospike.hw.blocks.delay import Delay
 from pyrospike.hw.blocks.queue import Queue
 from pyrospike.hw.blocks.storage import Storage
+from pyrospike.hw.layout import Layout
 from pyrospike.hw.spiking.kernel import Kernel, KernelDesign
+from pyrospike.hw.spiking.readout import Readout
 
 
 def simulate(design, bench):
@@ -104,3 +106,18 @@ def test_queue_loses_nothing_that_was_started_while_there_was_room(in_flight):
 
     simulate(queue, bench)
     assert received == list(range(300))
+
+
+@pytest.mark.parametrize("steps", [1, 15, 16])
+@pytest.mark.parametrize(("bits", "value"), [(1, 1), (4, 15), (6, 31), (6, -32)])
+def test_scores_hold_the_largest_value_at_every_step(bits, value, steps):
+    source = Layout(1, 1, 2, steps, group=2, bits=bits, signed=bits == 6)
+    readout = Readout(source, "membrane sum" if source.signed else "spikes")
+
+    async def bench(ctx):
+        ctx.set(readout.i.p, [[0, value]])
+        ctx.set(readout.i.valid, 1)
+        await ctx.tick().repeat(steps)
+        assert ctx.get(readout.o.valid) and list(ctx.get(readout.o.p.scores)) == [0, value * steps]
+
+    simulate(readout, bench)

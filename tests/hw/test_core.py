@@ -20,7 +20,8 @@ from pyrospike.hw.spiking.workload import workloads
 from pyrospike.quantize import integer
 from pyrospike.sim.bench.job import Job
 from pyrospike.sim.bulk import BrokenCore, BulkSimulator
-from pyrospike.sim.regression import JUNIT, WAVEFORM, run_regression
+from pyrospike.sim.outputs import JUNIT, WAVEFORM
+from pyrospike.sim.regression import run_regression
 from pyrospike.sim.yosys import synthesize
 
 NETWORK = small_network()
@@ -124,4 +125,4 @@ def test_yosys_maps_it_close_to_the_estimate(design):
     counted, estimate = mapped.resources("pyrospike_top"), design.manifest.resources
     assert counted.lut == pytest.approx(estimate.lut, rel=0.1)
     assert counted.dsp == estimate.dsp > 0 and counted.bram36 == estimate.bram36 > 0
-    assert 2 <= mapped.lut_levels <= 6
+    assert 2 <= mapped.lut_levels("pyrospike_top") <= 6

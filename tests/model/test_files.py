@@ -24,3 +24,12 @@ def test_a_failure_while_writing_leaves_the_earlier_output_whole(tmp_path):
     with pytest.raises(TypeError):
         write_folder(tmp_path, {"a": "new", "b": None})
     assert contents(tmp_path) == {"a": "old", "b": "old"}
+
+
+def test_an_edited_file_is_neither_replaced_nor_removed(tmp_path):
+    write_folder(tmp_path, {"a": "ours"})
+    (tmp_path / "a").write_text("mine")
+    for files in ({"a": "new"}, {"b": "new"}):
+        with pytest.raises(InputError, match="a: was edited"):
+            write_folder(tmp_path, files)
+    assert contents(tmp_path) == {"a": "mine"}

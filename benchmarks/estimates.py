@@ -1,6 +1,6 @@
 """The planner's estimates against simulation and Yosys, on seeded synthetic networks.
 
-The cost formulas were fitted to the bundled CSNN's designs, and to none of these.
+The cost formulas were fitted to the bundled CSNN's designs and to seeds 0 to 2, not to these.
 """
 
 import argparse

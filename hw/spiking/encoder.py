@@ -139,7 +139,7 @@ class Unroll(wiring.Component):
     @staticmethod
     def cost(result: Layout) -> Resources:
         each = Resources(lut=mux_luts(result.steps - 1), ff=2 * result.steps + 1)
-        return each * result.width + Resources(lut=25, ff=20)
+        return each * result.width + Resources(lut=45, ff=20)
 
     def elaborate(self, platform: object) -> Module:
         m = Module()

@@ -21,7 +21,7 @@ from pyrospike.hw.blocks.logic import (
     shape_of,
     strobe_after,
 )
-from pyrospike.hw.blocks.loops import nest
+from pyrospike.hw.blocks.loops import COUNTER_LUTS, nest
 from pyrospike.hw.blocks.parameters import Table
 from pyrospike.hw.blocks.reduce import Reduce
 from pyrospike.hw.blocks.storage import Storage
@@ -137,7 +137,7 @@ class FoldedDesign:
         period = self.scan.repeats * self.scan.source.steps
         counters = index_bits(self.table_size[0]) + index_bits(self.terms) + index_bits(period) + 4
         gates = self.scan.width * bool(self.adders)
-        total = Resources(lut=counters + gates, ff=counters + self.scan.width)
+        total = Resources(lut=COUNTER_LUTS * counters + gates, ff=counters + self.scan.width)
         width = self.sum_bits * self.outputs * self.lanes
         return total + Delay.cost(width, period, self.storage) * (self.terms > 1)
 

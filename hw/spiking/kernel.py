@@ -15,6 +15,7 @@ from pyrospike.hw.layout import bit_values
 from pyrospike.model.arrays import Ints
 
 CHAIN_CYCLES = 4
+MAPPING_LOSS = 0.04  # LUTs that Yosys spends beyond the ideal, as a share
 NARROW_BITS = 4  # inputs up to this wide are not worth a multiplier
 DSP_WEIGHT_BITS = 25
 DSP_SUM_BITS = 48
@@ -82,7 +83,11 @@ class KernelDesign:
     def cost(self) -> Resources:
         total = Skew.cost(self.sums.values())
         for each in self.sums.values():
-            total += each.cost + delay_cost(self.latency - each.latency) * self.sum_bits
+            total += (
+                each.cost
+                + Resources(lut=each.cost.lut * MAPPING_LOSS)
+                + delay_cost(self.latency - each.latency) * self.sum_bits
+            )
         for tap in {tap for cascade in self.cascades for tap in cascade.taps}:
             total += delay_cost(tap) * self.bits
         return total + Resources(dsp=sum(len(each.taps) for each in self.cascades))

@@ -20,6 +20,8 @@ from pyrospike.hw.spiking.rows import RowBuffer
 from pyrospike.hw.spiking.window import Window
 from pyrospike.hw.stage import Probe, Stage
 
+TABLES = ("weights", "constants")
+
 
 def _feed(
     m: Module, beats: stream.Interface, name: str, part: wiring.Component
@@ -57,6 +59,8 @@ class SpikingStage(Stage):
         )
         if isinstance(design.sums, KernelDesign):
             self.parts["kernel"] = Kernel(design.sums)
+        for name, table in zip(TABLES, design.tables, strict=False):
+            self.parts[name] = Parameters(table, design.storage, loadable=self.loadable)
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
@@ -104,11 +108,10 @@ class SpikingStage(Stage):
         return m
 
     def _add_tables(self, m: Module, readers: list[wiring.Component]) -> None:
-        design, loadable = self._design, self._design.work.loadable
+        loadable = self.loadable
         words = wiring.flipped(self.load_i) if loadable else None
-        for number, (table, reader) in enumerate(zip(design.tables, readers, strict=False)):
-            memory = Parameters(table, design.storage, loadable=loadable)
-            m.submodules[f"table{number}"] = memory
+        for name, reader in zip(TABLES[: len(self._design.tables)], readers, strict=False):
+            memory = self.instantiate(m, name, name)
             m.d.comb += [memory.address.eq(reader.address), reader.entry.eq(memory.entry)]
             if loadable:
                 wiring.connect(m, words, memory.load_i)

@@ -149,7 +149,7 @@ class NeuronDesign:
         neuron, groups = self.neuron, layout.channels // layout.group
         bits = int(self.bits.reshape(groups, -1).max(axis=0).sum())
         adders = (
-            1 if self.room else 0.8 if groups == 1 else 1 if groups <= 8 else 1 + ceil(groups / 16)
+            1 if self.room else 0.9 if groups == 1 else 1 if groups <= 8 else 1 + ceil(groups / 16)
         )
         for decay in (neuron.leak, neuron.synapse or 0):
             adders += 1.5 * max(int(np.bitwise_or.reduce(np.ravel(decay))).bit_count() - 1, 0)
@@ -159,7 +159,7 @@ class NeuronDesign:
             bits * adders + layout.group * layout.bits, bits * (1 + extra) + layout.group
         )
         lane += Resources(carry4=(2 + extra) * (bits + 2 * layout.group) / 4)
-        return lane * layout.lanes + Resources(8, 8)
+        return lane * layout.lanes + Resources(lut=12, ff=8)
 
 
 def _scaled(value: Value, factors: list[int], group: Value, width: int) -> Value:

@@ -59,7 +59,7 @@ class PoolDesign:
         combine = Resources(lut=width * (2 if self.kind == "max" else 1), ff=width)
         total = combine * self.within_beat
         for period, _ in self.reductions:
-            total += combine + Delay.cost(width, period, self.storage) + Resources(lut=8, ff=8)
+            total += combine + Delay.cost(width, period, self.storage) + Resources(lut=16, ff=12)
         return total
 
 

@@ -33,7 +33,7 @@ class Window(wiring.Component):
         if height == 1:
             return own
         lines = Delay.cost(scan.width * (height - 1), scan.row_beats, storage)
-        return own + lines + Resources(lut=14, ff=14)
+        return own + lines + Resources(lut=21, ff=14)
 
     def elaborate(self, platform: object) -> Module:
         m = Module()

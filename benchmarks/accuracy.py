@@ -1,8 +1,9 @@
 """The CSNN on recordings that it has not heard.
 
-    python benchmarks/accuracy.py folds AUDIO [--epochs N]   the recipe, cross-validated by author
-    python benchmarks/accuracy.py split AUDIO [--split val]  the bundled model, with intervals
+    python benchmarks/accuracy.py folds AUDIO [--folds N] [--epochs N] [--float-only]
+    python benchmarks/accuracy.py split AUDIO [--split val]
 
+`folds` cross-validates the recipe by author. `split` scores the bundled model, with intervals.
 AUDIO holds train/, val/ and test/, credits.csv (name, label, kind, source_id, author) and, for
 each split of clips, a CSV file that names every clip's recording.
 """
@@ -34,8 +35,7 @@ from pyrospike.quantize.network import Network
 from pyrospike.quantize.spiking.options import QuantizeOptions
 
 FRONTEND = MelFrontEnd()
-FOLDS = 5
-HELD_OUT_CLIPS, BASELINE_CLIPS = 400, 3000
+HELD_OUT_CLIPS, BASELINE_CLIPS = 400, 2000
 
 
 def mixed_clips(files: list[Path], count: int, rng: Generator) -> Iterator[tuple[Floats, int]]:
@@ -64,14 +64,14 @@ def simple_statistics(sound: Floats) -> Floats:
     return np.concatenate([peakiness, bands.mean(0), bands.std(0)])
 
 
-def decisions(model: FloatModel, network: Network, x: Floats) -> dict[str, Ints]:
-    return {
-        "float": csnn.run_float(model, x).labels,
-        "integer": integer.run(network, network.input.encode(x)).labels,
-    }
+def decisions(model: FloatModel, network: Network | None, x: Floats) -> dict[str, Ints]:
+    found = {"float": csnn.run_float(model, x).labels}
+    if network:
+        found["integer"] = integer.run(network, network.input.encode(x)).labels
+    return found
 
 
-def run_fold(train: list[Path], held: list[Path], epochs: int | None) -> dict[str, float]:
+def run_fold(train: list[Path], held: list[Path], options: argparse.Namespace) -> dict[str, float]:
     rng = np.random.default_rng(0)
     sounds, labels = zip(*mixed_clips(held, HELD_OUT_CLIPS, rng), strict=True)
     with TemporaryDirectory() as scratch:
@@ -82,25 +82,24 @@ def run_fold(train: list[Path], held: list[Path], epochs: int | None) -> dict[st
             for file in files:
                 (folder := data / split / file.parent.name).mkdir(parents=True, exist_ok=True)
                 (folder / file.name).symlink_to(file.resolve())
-        model, _ = csnn.train(data, data / "checkpoint", TrainOptions(epochs=epochs))
-        network, _ = csnn.quantize(model, data, QuantizeOptions(epochs=0, clips=512))
+        model, _ = csnn.train(data, data / "checkpoint", TrainOptions(epochs=options.epochs))
+        network = None if options.float_only else csnn.quantize(model, data, QuantizeOptions())[0]
     found = decisions(model, network, np.stack([log_mel(FRONTEND, s) for s in sounds])[..., None])
     examples = [(simple_statistics(s), y) for s, y in mixed_clips(train, BASELINE_CLIPS, rng)]
     baseline = HistGradientBoostingClassifier(random_state=0).fit(*zip(*examples, strict=True))
     found["boosted baseline"] = baseline.predict([simple_statistics(sound) for sound in sounds])
-    figures = {name: float((each == labels).mean()) for name, each in found.items()}
-    return figures | {"agreement": float((found["float"] == found["integer"]).mean())}
+    return {name: float((each == labels).mean()) for name, each in found.items()}
 
 
-def cross_validate(audio: Path, epochs: int | None) -> None:
+def cross_validate(audio: Path, options: argparse.Namespace) -> None:
     files = sorted(audio.glob("train/*/*"))
     credits = pd.read_csv(audio / "credits.csv", index_col="name").loc[[f.stem for f in files]]
     # A park service is one author of many unrelated sounds, so only fires go by author.
     groups = credits.author.where(credits.label == "fire", credits.source_id)
-    folds = StratifiedGroupKFold(FOLDS, shuffle=True, random_state=0)
+    folds = StratifiedGroupKFold(options.folds, shuffle=True, random_state=0)
     rows = []
     for train, held in folds.split(files, credits.label, groups):
-        rows.append(run_fold([files[at] for at in train], [files[at] for at in held], epochs))
+        rows.append(run_fold([files[at] for at in train], [files[at] for at in held], options))
         print(f"fold {len(rows)}: {rows[-1]}", flush=True)
     print(pd.DataFrame(rows).agg(["mean", "min", "max"]).round(4).to_markdown())
 
@@ -131,9 +130,11 @@ if __name__ == "__main__":
     parser.add_argument("what", choices=["folds", "split"])
     parser.add_argument("audio", type=Path)
     parser.add_argument("--epochs", type=int)
+    parser.add_argument("--folds", type=int, default=5)
+    parser.add_argument("--float-only", action="store_true")
     parser.add_argument("--split", default="test")
     arguments = parser.parse_args()
     if arguments.what == "folds":
-        cross_validate(arguments.audio, arguments.epochs)
+        cross_validate(arguments.audio, arguments)
     else:
         report_split(arguments.audio, arguments.split)

@@ -24,10 +24,10 @@ class QuantizeOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     prune: Prune = (0.0,)
     epochs: Annotated[
         int, Meta(description="passes of quantization-aware training; 0 for none", ge=0)
-    ] = 3
+    ] = 2
     clips: Annotated[
         int, Meta(description="varied training clips to calibrate and train on", ge=16, le=65536)
-    ] = 3072
+    ] = 2048
     learning_rate: Annotated[
         float, Meta(description="its peak, in steps of the integer weights", gt=0, le=1)
     ] = 0.01

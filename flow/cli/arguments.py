@@ -97,7 +97,7 @@ def _add_exchange(commands: Any, words: list[str]) -> None:
 
 
 def make_parser(words: list[str]) -> ArgumentParser:
-    """`words` is the command line: options that are slow to import load only when it may use them."""
+    """Options that are slow to import load only if `words`, the command line, may use them."""
     root = _Parser(
         prog="pyrospike", description="From a trained fire detector to verified FPGA hardware."
     )
@@ -113,7 +113,7 @@ def make_parser(words: list[str]) -> ArgumentParser:
     quantize.add_argument("--data", required=True, help=DATA)
     _add_output(quantize, "MODEL")
     quantize.add_argument(
-        "--board", help="search for the cheapest widths and pruning on this board"
+        "--board", help="search for the cheapest widths on this board"
     )
     quantize.add_argument("--goal", choices=("fast", "small"), help="of the search (default: fast)")
     quantize.add_argument(

@@ -63,8 +63,8 @@ def quantize_model(
 ) -> Summary:
     """Add integers to a trained model, calibrated and tuned on `data`.
 
-    With a `board`, search for the widths and pruning that best meet `goal` (fast) there, and lose at
-    most `max_loss` (1) points of accuracy on the validation samples.
+    With a `board`, search for the widths and pruning that best meet `goal` (fast) there, and
+    lose at most `max_loss` (1) points of accuracy on the validation samples.
     """
     trained, path = open_model(model).trained, model_destination(output)
     fields = QUANTIZE_OPTIONS[name_of(trained)].__annotations__

@@ -159,7 +159,7 @@ def _findings(design: Design, samples: Samples, codes: Ints, batches: list[_Batc
         ],
         "latency_cycles": batches[0].latency_cycles,
         "planned_latency_cycles": design.manifest.latency_cycles,
-        "snntorch_exact": network.equals_snntorch,
+        "snntorch_exact": network.equals_snntorch if network.spiking else None,
         "snntorch_differences": totals["snntorch"].differing if totals["snntorch"].traces else None,
         "agreement": float(np.mean(hardware.labels == floating.labels)),
         "first_divergence": totals["float"].first_divergence,

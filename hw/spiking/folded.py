@@ -193,9 +193,12 @@ class FoldedSums(wiring.Component):
         for lane in range(design.lanes):
             taps = values[lane * scan.stride // design.lanes * scan.group :][: design.inputs]
             for output in range(design.outputs):
-                weights = self.entry.word_select(output, design.inputs * design.weight_bits)
+                stored = self.entry.word_select(output, design.inputs * design.weight_bits)
+                # A signal, or Amaranth would write the whole expression out again for each tap.
+                weights = Signal(len(stored))
+                m.d.comb += weights.eq(stored ^ design.stored_inverse)
                 terms.append(Signal(design.sum_bits, name="term", reset_less=True))
-                m.d.sync += terms[-1].eq(add(m, taps, weights ^ design.stored_inverse))
+                m.d.sync += terms[-1].eq(add(m, taps, weights))
         valid = strobe_after(m, self.i.valid, design.latency - Reduce.LATENCY)
 
         m.submodules.accumulate = accumulate = Reduce(

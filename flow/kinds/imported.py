@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pyrospike.kinds import Summary, csnn
-from pyrospike.kinds.csnn import trace_reference
+from pyrospike.kinds.csnn import trace_reference as trace_reference
 from pyrospike.model.arrays import Floats, Traces
 from pyrospike.model.audio.clips import labelled_samples
 from pyrospike.model.audio.mel import full_scale_db
@@ -25,17 +25,6 @@ from pyrospike.quantize.imported import inputs
 from pyrospike.quantize.imported.options import QuantizeOptions
 from pyrospike.quantize.network import InputFormat, Network
 from pyrospike.quantize.spiking.options import layer_widths
-
-__all__ = [
-    "quantize",
-    "read_labelled",
-    "read_unlabelled",
-    "run_float",
-    "synthesize",
-    "trace_float",
-    "trace_reference",
-    "train",
-]
 
 _CALIBRATION_VALUES = 1 << 27  # of the largest layer, over all samples
 _FEWEST_SAMPLES, _MOST_SAMPLES = 32, 2048

@@ -6,12 +6,14 @@ import subprocess
 from collections import Counter
 from pathlib import Path
 
+import msgspec
 import pytest
 from detectors import build_design, small_listener
 
 import pyrospike
 from pyrospike.boards.catalog import board_file, board_names, load_board
-from pyrospike.hw.emit import emit
+from pyrospike.commands.build import design_files
+from pyrospike.hw.manifest import MANIFEST
 
 STAND_IN = Path(__file__).with_name("vivado_stand_in.tcl")
 BOARD_PARTS = [f"{load_board(name).vivado_boards[-1]}:part0:1.0" for name in board_names()]
@@ -41,10 +43,13 @@ def calls(tmp_path, monkeypatch):
 def emit_once(monkeypatch, emitted={}):  # noqa: B006
     """Every design here has the same model, and its Verilog takes longer than all the rest."""
 
-    def remembered(core, prefix):
-        return emitted.get(prefix) or emitted.setdefault(prefix, emit(core, prefix))
+    def remembered(model, chosen, others, board, prefix):
+        if prefix not in emitted:
+            emitted[prefix] = design_files(model, chosen, others, board, prefix)
+        manifest = msgspec.json.decode(emitted[prefix][MANIFEST]) | {"board": board}
+        return emitted[prefix] | {MANIFEST: msgspec.json.encode(manifest)}
 
-    monkeypatch.setattr("pyrospike.commands.build.emit", remembered)
+    monkeypatch.setattr("pyrospike.commands.build.design_files", remembered)
 
 
 @pytest.fixture

@@ -21,7 +21,7 @@ from pyrospike.model.csnn.twin import Twin
 from pyrospike.quantize.modelfile import load_model
 
 CLIPS = 32
-ROUNDS = 3
+ROUNDS = 2
 
 
 def main() -> None:
@@ -31,19 +31,22 @@ def main() -> None:
     x = network.norm(as_batch(csnn.synthesize(model, CLIPS).x, network.device))
     labels = torch.arange(CLIPS) % 2
 
-    def usual(size: int) -> Callable[[Tensor, Tensor], None]:
+    def usual(layout: torch.memory_format) -> Callable[[Tensor, Tensor], None]:
+        plain = network_of(model).cpu()
+        for synapses in plain.synapses:
+            synapses.weight.data = synapses.weight.data.clone(memory_format=layout)
+
         def gradients(x: Tensor, labels: Tensor) -> None:
-            for part, truth in zip(torch.split(x, size), torch.split(labels, size), strict=True):
-                rates = usual_loop(network, part)[-1].mean(0).flatten(1)
-                torch.autograd.backward(count_loss(rates, truth, network.spec.steps))
+            rates = usual_loop(plain, x.clone(memory_format=layout))[-1].mean(0).flatten(1)
+            torch.autograd.backward(count_loss(rates, labels, plain.spec.steps))
 
         return gradients
 
     schedule = TrainOptions().schedule()
     through_time = msgspec.structs.replace(schedule, surrogate="fast-sigmoid")
     ways = {
-        "snnTorch's step loop, whole batch": usual(CLIPS),
-        "snnTorch's step loop, 4 clips at once": usual(4),
+        "snnTorch's step loop": usual(torch.contiguous_format),
+        "the same, channels last": usual(torch.channels_last),
         "through time (--surrogate, --protocol paper)": SpikingStage(
             network, through_time
         ).gradients,

@@ -47,21 +47,23 @@ class Layer:
         return torch.maximum(rows[..., 0::2], rows[..., 1::2])
 
     def trace(self, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Currents, spikes and output."""
+        """Currents, spikes and output, without gradients."""
         currents = self.convolve(x)
         if self.pool_currents:
-            spikes = self.neurons(self.pooled(currents))
+            spikes = self.neurons.spikes(self.pooled(currents))
             return currents, spikes, spikes
-        spikes = self.neurons(currents)
+        spikes = self.neurons.spikes(currents)
         return currents, spikes, self.pooled(spikes)
 
-    def infer(self, x: Tensor) -> Tensor:
-        """The output alone, without gradients. Pooling step by step keeps it in the cache."""
+    def __call__(self, x: Tensor) -> Tensor:
+        """The output alone, with gradients through time where they are wanted."""
         currents = self.convolve(x)
-        if self.pool_currents or self.pool == 1:
-            return self.neurons(self.pooled(currents))
-        outputs = [self.pooled(fired) for _, fired in self.neurons.run(currents)]
-        return torch.unflatten(torch.cat(outputs), 0, (len(outputs), -1))
+        early = self.pool_currents or self.pool == 1
+        if early:
+            currents = self.pooled(currents)
+        if currents.requires_grad:
+            return self.neurons(currents, 1 if early else self.pool)
+        return self.neurons.spikes(currents, Tensor.clone if early else self.pooled)
 
 
 def _by_position(x: Tensor) -> Tensor:
@@ -85,7 +87,7 @@ def spiking_rates(layers: Sequence[Layer], x: Tensor) -> list[Tensor]:
     rates = []
     x = (live_part(layers, x) if layers[-1].pool == 1 else x)[None]
     for layer in layers:
-        x = layer.trace(x)[2] if torch.is_grad_enabled() else layer.infer(x)
+        x = layer(x)
         rates.append(x.mean(0))
     return rates
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from pyrospike.model.csnn.spec import CsnnSpec, Surrogate
 
@@ -24,7 +25,7 @@ class Neurons:
         """
         spec = self.spec
         compare = torch.gt if spec.fire == ">" else torch.ge
-        membrane, fired = torch.zeros_like(currents[0]), torch.zeros_like(currents[0])
+        membrane, fired = _frame_like(currents), _frame_like(currents)
         # Laid out like the membrane, the thresholds do not break up the vectorised loops.
         threshold = torch.empty_like(membrane[:1]).copy_(self.threshold)
         for current in currents.expand(spec.steps, *membrane.shape):
@@ -38,9 +39,13 @@ class Neurons:
                 membrane.addcmul_(fired, threshold, value=-1)
             yield membrane, compare(membrane, threshold, out=fired)
 
-    def __call__(self, currents: Tensor) -> Tensor:
-        """Spikes for every step, with surrogate gradients through time."""
-        spikes: Tensor = _ThroughTime.apply(currents, self)  # type: ignore[no-untyped-call]
+    def spikes(self, currents: Tensor, pool: Callable[[Tensor], Tensor] = Tensor.clone) -> Tensor:
+        """Spikes for every step, without gradients. Pooling each at once keeps it in the cache."""
+        return _stacked([pool(fired) for _, fired in self.run(currents.detach())])
+
+    def __call__(self, currents: Tensor, pool: int = 1) -> Tensor:
+        """Max-pooled spikes for every step, with surrogate gradients through time."""
+        spikes: Tensor = _ThroughTime.apply(currents, self, pool)  # type: ignore[no-untyped-call]
         return spikes
 
 
@@ -57,37 +62,49 @@ def snntorch_surrogate(name: Surrogate) -> Callable[[Tensor], Tensor]:
     return spike
 
 
-def _steps_like(frame: Tensor, steps: int) -> Tensor:
-    """Room for `steps` tensors laid out like `frame`."""
-    return frame.new_empty_strided((steps, *frame.shape), (frame.numel(), *frame.stride()))
+def _frame_like(currents: Tensor) -> Tensor:
+    return torch.zeros_like(currents[0], memory_format=torch.channels_last)
+
+
+def _stacked(frames: list[Tensor]) -> Tensor:
+    """`torch.stack`, but keeping the frames' layout in memory."""
+    return torch.unflatten(torch.cat(frames), 0, (len(frames), -1))
 
 
 class _ThroughTime(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, currents: Tensor, neurons: Neurons) -> Tensor:
-        spikes = _steps_like(currents[0], neurons.spec.steps)
-        excess = torch.empty_like(spikes)
-        for step, (membrane, fired) in enumerate(neurons.run(currents)):
-            spikes[step] = fired
-            if ctx.needs_input_grad[0]:
-                torch.sub(membrane, neurons.threshold, out=excess[step])
-        ctx.neurons, ctx.constant = neurons, len(currents) == 1
-        ctx.save_for_backward(excess, spikes)
-        return spikes
+    """Only the neuron that wins its pool passes a gradient, so only its membrane is kept."""
 
     @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None]:
-        excess, spikes = ctx.saved_tensors
+    def forward(ctx: Any, currents: Tensor, neurons: Neurons, pool: int) -> Tensor:
+        outputs, membranes = [], []
+        ctx.winners, ctx.resets = [], []
+        for membrane, fired in neurons.run(currents):
+            output, winners = functional.max_pool2d(fired, pool, return_indices=True)
+            outputs.append(output)
+            ctx.winners.append(winners.flatten(2))
+            kept = torch.empty_like(output)
+            torch.gather(membrane.flatten(2), 2, ctx.winners[-1], out=kept.flatten(2))
+            membranes.append(kept.sub_(neurons.threshold))
+            if neurons.spec.reset == "zero":
+                ctx.resets.append(fired.bool())
+        ctx.neurons = neurons
+        ctx.save_for_backward(currents, _stacked(membranes))
+        return _stacked(outputs)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
+        currents, excess = ctx.saved_tensors
         spec: CsnnSpec = ctx.neurons.spec
-        spike = snntorch_surrogate(ctx.neurons.surrogate)
-        result = torch.empty_like(excess)
-        later = torch.zeros_like(excess[0])
+        with torch.enable_grad():
+            excess = excess.detach().requires_grad_()
+            spikes = snntorch_surrogate(ctx.neurons.surrogate)(excess)
+            (direct,) = torch.autograd.grad(spikes, excess, gradients[0])
+        result, later = torch.zeros_like(currents), _frame_like(currents)
         for step in reversed(range(spec.steps)):
-            with torch.enable_grad():
-                above = excess[step].detach().requires_grad_()
-                (direct,) = torch.autograd.grad(spike(above), above, gradients[0][step])
             # As in snnTorch, no gradient flows through the reset signal itself.
             if spec.reset == "zero":
-                later = later * (1 - spikes[step])
-            later = torch.add(direct, later, alpha=spec.beta, out=result[step])
-        return result.sum(0, keepdim=True) if ctx.constant else result, None
+                later.masked_fill_(ctx.resets[step], 0)
+            later.mul_(spec.beta)
+            later.flatten(2).scatter_add_(2, ctx.winners[step], direct[step].flatten(2))
+            result[step % len(result)].add_(later)
+        return result, None, None

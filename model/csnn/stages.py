@@ -84,7 +84,7 @@ class SpikingStage(Stage):
         layers = self.network.layers(surrogate or "fast-sigmoid")
         rates_of = spiking_rates if surrogate else rates_with_twin_gradient
         total = 0.0
-        for part, truth in micro_batches(x, labels, 1 if surrogate else 8):
+        for part, truth in micro_batches(x, labels, 2 if surrogate else 8):
             rates = rates_of(layers, part)[-1].flatten(1)
             loss = count_loss(rates, truth, self.network.spec.steps) * len(part) / len(x)
             torch.autograd.backward(loss)

@@ -40,7 +40,7 @@ def test_spikes_and_gradients_equal_snntorchs_loop(surrogate, options):
     layers = network.layers(surrogate)
     spikes = live_part(layers, x)[None]
     for layer, theirs in zip(layers, expected, strict=True):
-        spikes = layer.trace(spikes)[2]
+        spikes = layer(spikes)
         assert 0 < spikes.mean() < 1
         assert torch.equal(spikes, theirs[..., : spikes.shape[3], : spikes.shape[4]].double())
     rates = spiking_rates(layers, x)[-1].flatten(1)

@@ -57,7 +57,7 @@ def test_what_is_trained_is_exactly_the_integer_model(options, bits):
     spikes = live_part(layers, codes)[None]
     for layer in layers:
         with torch.no_grad():
-            spikes = layer.infer(spikes)
+            spikes = layer(spikes)
         assert 0 < spikes.mean() < 1
         np.testing.assert_array_equal(spikes.permute(1, 3, 4, 0, 2), traces[f"{layer.name}.output"])
 

@@ -85,4 +85,4 @@ def paper_material(
 def _chosen(clips: Samples, indices: Ints) -> Samples:
     assert clips.y is not None
     names = [clips.names[index] for index in indices]
-    return Samples(clips.x[indices], names, clips.y[indices], f"random clips of {clips.source}")
+    return Samples(clips.x[indices], names, clips.y[indices], f"{clips.source}, at random")

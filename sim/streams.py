@@ -18,6 +18,7 @@ from pyrospike.model.audio.dataset import find_part
 from pyrospike.model.audio.mel import log_mel
 from pyrospike.model.audio.recording import Recording
 from pyrospike.model.audio.spec import MelFrontEnd
+from pyrospike.model.samples import evenly_spaced
 from pyrospike.model.sensors.spec import SensorFrontEnd
 from pyrospike.model.sensors.table import read_table
 from pyrospike.quantize.inputs import InputFormat
@@ -27,11 +28,6 @@ SYNTHETIC_CLIPS, SYNTHETIC_ROWS = 4, 100
 
 def to_pcm(sound: Floats) -> NDArray[np.int16]:
     return np.rint(sound * PCM_FULL_SCALE).clip(-PCM_FULL_SCALE, PCM_FULL_SCALE - 1).astype("<i2")
-
-
-def spread(count: int, limit: int | None) -> list[int]:
-    """At most `limit` evenly spaced indices."""
-    return [round(at) for at in np.linspace(0, count - 1, min(count, limit or count))]
 
 
 @dataclass(frozen=True)
@@ -77,7 +73,7 @@ def read_clips(
     if data is not None:
         part = find_part(frontend, data, split)
         sounds = [each for each in part.recordings if each.features is None]
-        starts = (_first_clip(frontend, sounds[at]) for at in spread(len(sounds), limit))
+        starts = (_first_clip(frontend, sounds[at]) for at in evenly_spaced(len(sounds), limit))
         if clips := [to_pcm(clip) for clip in starts if clip is not None]:
             return Clips(frontend, np.array(clips), part.source)
     rng, makers = np.random.default_rng(2), (synthetic.crackle, synthetic.near_miss)
@@ -96,7 +92,7 @@ def read_rows(frontend: SensorFrontEnd, data: Path | None, limit: int | None = N
         return Rows(frontend, readings, "synthetic readings")
     table = read_table(data)
     readings = table.readings([table.find(name) for name in frontend.features])[0]
-    return Rows(frontend, readings[spread(len(readings), limit)], f"rows of {data}")
+    return Rows(frontend, readings[evenly_spaced(len(readings), limit)], f"rows of {data}")
 
 
 def _first_clip(frontend: MelFrontEnd, recording: Recording) -> Floats | None:

@@ -112,9 +112,7 @@ def make_parser(words: list[str]) -> ArgumentParser:
     quantize.add_argument("model", metavar="MODEL", help=MODEL)
     quantize.add_argument("--data", required=True, help=DATA)
     _add_output(quantize, "MODEL")
-    quantize.add_argument(
-        "--board", help="search for the cheapest widths on this board"
-    )
+    quantize.add_argument("--board", help="search for the cheapest widths on this board")
     quantize.add_argument("--goal", choices=("fast", "small"), help="of the search (default: fast)")
     quantize.add_argument(
         "--max-loss", type=float, metavar="POINTS", help="of accuracy, in the search (default: 1)"

@@ -44,4 +44,6 @@ def main(words: list[str] | None = None) -> int:
     except KeyboardInterrupt:
         log.error("pyrospike: interrupted")
         return INTERRUPTED
+    finally:
+        log.handlers, log.propagate = [], True
     return int(summary.get("passed") is False)

@@ -16,10 +16,11 @@ from pyrospike.kinds import Summary
 from pyrospike.model.arrays import Ints
 from pyrospike.model.audio.spec import MelFrontEnd
 from pyrospike.model.errors import ToolError
+from pyrospike.model.samples import evenly_spaced
 from pyrospike.model.sensors.spec import SensorFrontEnd
 from pyrospike.quantize import integer
 from pyrospike.quantize.network import Network
-from pyrospike.sim.streams import Clips, Rows, packet_codes, read_clips, read_rows, spread
+from pyrospike.sim.streams import Clips, Rows, packet_codes, read_clips, read_rows
 from pyrospike.sim.system import Line, SystemSimulator
 
 log = logging.getLogger(__name__)
@@ -106,7 +107,7 @@ def _check_stream(
     network, count = design.network, len(stream.inputs)
     form = network.input
     affordable = DETECTOR_CYCLES // design.manifest.latency_cycles
-    chosen = spread(count, min(max(FEWEST_WINDOWS, affordable), MOST_WINDOWS))
+    chosen = evenly_spaced(count, min(max(FEWEST_WINDOWS, affordable), MOST_WINDOWS))
     with TemporaryDirectory(prefix="pyrospike-") as folder:
         path = Path(folder, "stream.raw")
         words = simulator.packets(path, *stream.write(path, range(count)))

@@ -15,7 +15,7 @@ from pyrospike.kinds import Summary, kind_of
 from pyrospike.model.arrays import Ints, Traces
 from pyrospike.model.errors import InputError
 from pyrospike.model.metrics import measure
-from pyrospike.model.samples import Samples
+from pyrospike.model.samples import Samples, evenly_spaced
 from pyrospike.quantize import integer
 from pyrospike.quantize.decision import Flag, Results, decide
 from pyrospike.report.findings import Comparison
@@ -142,6 +142,9 @@ def _findings(design: Design, samples: Samples, codes: Ints, batches: list[_Batc
         with_faults(Results.joined(parts), samples, network.alarm)
         for parts in ([each.hardware for each in batches], [each.floating for each in batches])
     )
+    form = network.input
+    # Zero is no limit where it stands for a true zero, as with counts; nor is a spike.
+    limits = [end for end in form.range if (end or form.offset) and form.bits > 1]
     mismatches = [mismatch for batch in batches for mismatch in batch.mismatches]
     metrics = {
         name: measure(samples.y, results.labels, network.alarm, network.classes)
@@ -163,7 +166,7 @@ def _findings(design: Design, samples: Samples, codes: Ints, batches: list[_Batc
         "snntorch_differences": totals["snntorch"].differing if totals["snntorch"].traces else None,
         "agreement": float(np.mean(hardware.labels == floating.labels)),
         "first_divergence": totals["float"].first_divergence,
-        "input_saturation": float(np.isin(codes, network.input.range).mean()),
+        "input_saturation": float(np.isin(codes, limits).mean()),
         "metrics": metrics,
         "layers": {name: comparison.rows() for name, comparison in totals.items()},
         "disagreements": [
@@ -189,7 +192,7 @@ def _cocotb(
         if wanted
         else "Checking the registers; --cocotb runs the whole regression"
     )
-    spread = np.linspace(0, len(codes) - 1, COCOTB_SAMPLES).astype(int).tolist()
+    spread = evenly_spaced(len(codes), COCOTB_SAMPLES)
     chosen = codes[list(dict.fromkeys(suspects + spread))[: 1 if waves else COCOTB_SAMPLES]]
     reference: Traces = {}
     if wanted and design.network.equals_snntorch:

@@ -31,7 +31,7 @@ class Job:
 
     def save(self, path: Path) -> None:
         arrays: dict[str, Any] = {"design": str(self.design.folder.absolute()), "codes": self.codes}
-        np.savez(path, **arrays | self.reference)
+        np.savez(path, allow_pickle=False, **arrays | self.reference)
 
     @classmethod
     def load(cls) -> Self:

@@ -7,11 +7,13 @@ from torch import Tensor, nn
 from pyrospike.model.arrays import Floats
 from pyrospike.model.audio.clips import frontend_of
 from pyrospike.model.audio.spec import MelFrontEnd
-from pyrospike.model.csnn.layers import Layer, measured_rates
+from pyrospike.model.csnn.layers import Layer, idle_drive, measured_rates
 from pyrospike.model.csnn.lif import Neurons
 from pyrospike.model.csnn.spec import KERNEL, POOL, CsnnSpec, Surrogate
 from pyrospike.model.errors import InputError
 from pyrospike.model.trained import FloatModel
+
+_FIRST_RATE = 0.2  # about how often an untrained neuron fires
 
 
 def as_batch(x: Floats, device: torch.device) -> Tensor:
@@ -41,6 +43,9 @@ class Csnn(nn.Module):
             rows, columns, inputs = 1, 1, outputs
         for name, synapses in zip(spec.layers, self.synapses, strict=True):
             synapses.weight.data = synapses.weight.data.to(memory_format=torch.channels_last)
+            assert synapses.bias is not None
+            # With PyTorch's biases no spike gets past conv2, and learning stalls.
+            synapses.bias.data += (idle_drive(spec) + _FIRST_RATE) * spec.threshold
             self.add_module(name, synapses)
 
     @property

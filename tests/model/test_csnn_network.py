@@ -78,3 +78,10 @@ def test_the_twin_folds_into_the_network():
         drive = layer.pooled(layer.convolve(rates)) / 0.5 - 0.75
         rates = drive.clamp(0, 1)
     torch.testing.assert_close(drive.flatten(1), twin(x), atol=1e-4, rtol=0)
+
+
+def test_every_layer_of_an_untrained_network_fires():
+    torch.manual_seed(0)
+    network = Csnn(CsnnSpec(), MelFrontEnd(), 2)
+    rates = spiking_rates(network.layers(), torch.randn(1, 1, 251, 64))
+    assert all(0 < each.mean() < 1 for each in rates)

@@ -1,8 +1,11 @@
 """Verilog-2001 from a core: one file for each module, the same bytes from the same model."""
 
+import gc
 import os
 import re
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.resources import files
 
@@ -67,12 +70,24 @@ def _to_rtlil(name: str, part: wiring.Component) -> str:
     return _ELEMENT_ALIAS.sub("", rtlil.convert(fragment, name=name, ports=ports, emit_src=False))
 
 
+@contextmanager
+def _no_collection() -> Iterator[None]:
+    """Elaboration makes millions of objects that live on; scanning them only costs time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
 def to_verilog(modules: dict[str, wiring.Component]) -> dict[str, str]:
     """Each module's text, by file name."""
     # Another Yosys would write other bytes.
     os.environ["AMARANTH_USE_YOSYS"] = "builtin"
     texts: dict[str, Future[str]] = {}
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(os.cpu_count()) as pool, _no_collection():
         for name, part in modules.items():
             texts[f"{name}.v"] = pool.submit(verilog._convert_rtlil_text, _to_rtlil(name, part))
     return {name: text.result() for name, text in texts.items()}

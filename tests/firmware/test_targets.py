@@ -11,7 +11,7 @@ import pytest
 from detectors import SANITIZED, make, write_firmware
 
 from pyrospike.commands.models import open_model
-from pyrospike.hw.bus.registers import MAGIC
+from pyrospike.hw.bus.registers import MAGIC, REGISTERS
 from pyrospike.model.files import write_whole
 from pyrospike.quantize.modelfile import network_hash
 
@@ -79,6 +79,8 @@ def replay_on_files(root, model_hash, changes=()):
     """Plain files stand in for the devices, so a reset of the DMA never ends."""
     words = np.zeros(mmap.PAGESIZE // 2, "<u4")
     words[:3] = MAGIC, model_hash % 2**32, model_hash >> 32
+    status = REGISTERS["STATUS"]
+    words[status.offset // 4] = sum(field.mask for field in status.fields if field.name == "loaded")
     files = {
         "sys/class/uio/uio0/name": "pyrospike1\n",
         "sys/class/uio/uio3/name": "pyrospike\n",
@@ -112,7 +114,8 @@ def test_the_linux_port_finds_its_devices_and_times_out(linux):
 def test_the_linux_port_leaves_another_models_dma_alone(linux):
     root, model_hash = linux
     assert "holds another model" in replay_on_files(root, model_hash ^ 1 << 63)
-    assert not np.fromfile(root / "dev/uio3", "<u4")[3:].any()
+    assert not np.fromfile(root / "dev/uio3", "<u4")[mmap.PAGESIZE // 4 :].any()
+    assert not np.fromfile(root / "dev/uio3", "<u4")[REGISTERS["CONTROL"].offset // 4]
 
 
 @pytest.mark.parametrize(

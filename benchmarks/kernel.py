@@ -35,7 +35,11 @@ def theirs(weights: np.ndarray) -> Resources:
         with TemporaryDirectory() as folder:
             RTLModel(solution, "kernel", folder, latency_cutoff=depth).write()
             # One file, so that it is flattened as a whole, as ours is.
-            files = [p for p in sorted(Path(folder, "src").rglob("*.v")) if "wrapper" not in p.name]
+            files = [
+                p
+                for p in sorted(Path(folder, "src").rglob("*.v"))
+                if not re.search("wrapper|lookup_table", p.name)
+            ]
             text = b"\n".join(re.sub(rb"`timescale.*", b"", path.read_bytes()) for path in files)
         results.append(synthesize({"kernel.v": text}).resources("kernel"))
     return min(results, key=lambda used: used.lut)

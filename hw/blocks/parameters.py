@@ -10,12 +10,14 @@ from amaranth.lib.wiring import In, Out
 from numpy.typing import NDArray
 
 from pyrospike.boards.resources import Resources
-from pyrospike.hw.blocks.logic import flow, index_bits, registered
+from pyrospike.hw.blocks.logic import flow, index_bits, mux_luts, registered, select
 from pyrospike.hw.blocks.loops import nest
 from pyrospike.hw.blocks.storage import Storage
 from pyrospike.hw.layout import BUS_BITS
 from pyrospike.model.arrays import Ints
 
+# Yosys reads a ROM's contents in worse than linear time, so a deeper one packs entries together.
+DEEPEST_ROM = 8192
 LOAD_PORTS = {"load_i": In(flow(BUS_BITS)), "load_o": Out(flow(BUS_BITS))}
 
 
@@ -40,6 +42,10 @@ class Table:
         return [int.from_bytes(entry.tobytes(), "little") for entry in self.words()]
 
 
+def _entries_a_word(depth: int) -> int:
+    return 1 << index_bits(ceil(depth / DEEPEST_ROM))
+
+
 class Parameters(wiring.Component):
     """`entry` is the table's entry at the `address` of a cycle ago.
 
@@ -55,19 +61,33 @@ class Parameters(wiring.Component):
     @staticmethod
     def cost(depth: int, width: int, storage: Storage, *, loadable: bool) -> Resources:
         if not loadable:
-            return storage.cost(depth, width, rom=True)
+            count = _entries_a_word(depth)
+            choice = Resources(lut=mux_luts(width * (count - 1)))
+            return storage.cost(ceil(depth / count), width * count, rom=True) + choice
         loader = Resources(lut=12, ff=width + BUS_BITS + 2 * index_bits(depth) + 8)
         return storage.cost(depth, width) + loader
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        table, build = self._table, self._storage.ram if self._loadable else self._storage.rom
-        m.submodules.table = memory = build(len(table.values), table.width, table.entries())
-        read = memory.read_port()
-        m.d.comb += [read.addr.eq(self.address), self.entry.eq(read.data)]
+        table = self._table
         if not self._loadable:
+            count = _entries_a_word(len(table.values))
+            values = np.pad(table.values, ((0, -len(table.values) % count), (0, 0)))
+            words = Table(values.reshape(len(values) // count, -1), table.bits)
+            m.submodules.table = rom = self._storage.rom(
+                len(words.values), words.width, words.entries()
+            )
+            read, place = rom.read_port(), self.address[: index_bits(count)]
+            entries = [read.data.word_select(at, table.width) for at in range(count)]
+            m.d.comb += [
+                read.addr.eq(self.address[len(place) :]),
+                self.entry.eq(select(entries, registered(m, place)) if count > 1 else read.data),
+            ]
             return m
 
+        memory = self._storage.ram(len(table.values), table.width, table.entries())
+        m.submodules.table, read = memory, memory.read_port()
+        m.d.comb += [read.addr.eq(self.address), self.entry.eq(read.data)]
         write, full, parts = memory.write_port(), Signal(), ceil(table.width / BUS_BITS)
         take = Signal()
         entry, part = nest(m, take, entry=len(table.values), part=parts)

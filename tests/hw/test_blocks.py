@@ -7,6 +7,7 @@ from amaranth.sim import Simulator
 
 from pyrospike.hw.blocks.adders import Skew, WeightedSum
 from pyrospike.hw.blocks.delay import Delay
+from pyrospike.hw.blocks.parameters import DEEPEST_ROM, Parameters, Table
 from pyrospike.hw.blocks.queue import Queue
 from pyrospike.hw.blocks.storage import Storage
 from pyrospike.hw.layout import Layout
@@ -121,3 +122,13 @@ def test_scores_hold_the_largest_value_at_every_step(bits, value, steps):
         assert ctx.get(readout.o.valid) and list(ctx.get(readout.o.p.scores)) == [0, value * steps]
 
     simulate(readout, bench)
+
+
+@pytest.mark.parametrize("depth", [1, 5, 2 * DEEPEST_ROM + 3])
+def test_a_table_gives_its_entries_however_it_is_packed(depth):
+    rng = np.random.default_rng(depth)
+    values = rng.integers(-4, 4, (depth, 3))
+    table = Parameters(Table(values, 3), Storage(), loadable=False)
+    addresses = [0, depth - 1, *rng.integers(depth, size=30).tolist()]
+    got = through_pipeline(table, table.address, addresses, table.entry, 1)
+    assert got == [packed(values[at], 3) for at in addresses]

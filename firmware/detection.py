@@ -3,7 +3,7 @@
 from collections import deque
 from enum import StrEnum
 
-from pyrospike.model.audio.spec import DEAD
+from pyrospike.model.audio.spec import DEAD, MelFrontEnd
 
 HOP_SECONDS, MAX_HOP_SECONDS = 0.5, 3600
 VOTES, WINDOWS = 6, 8
@@ -11,6 +11,10 @@ MAX_WINDOWS = 64
 
 # A microphone is dead when, for this long, no hop's samples span more steps of 16-bit audio.
 DEAD_SECONDS, DEAD_STEPS = 0.5, 2.5
+# Or when every hop is fainter than FAINT_POWER for this long. Real sound is, for shorter times.
+FAINT_SECONDS = 2.0
+PATIENCE_SECONDS = {"audio": 2.0, "sensors": 10.0}  # without input, before that is a fault
+MIN_PATIENCE_SECONDS, MAX_PATIENCE_SECONDS = 0.01, 86400
 PCM_FULL_SCALE = 32768
 LEVEL_FLOOR_DB = -120
 MAX_LINE_BYTES = 8192
@@ -23,6 +27,7 @@ UNKNOWN_WAV_BYTES = 0x7FFF_0000  # a recorder that writes to a pipe claims at le
 FAULTS = {
     "DEAD": DEAD,
     "FROZEN": "the readings no longer change: check the sensors",
+    "STALLED": "no input is arriving: check the recorder",
     "CUT_OFF": "the recording is cut off: copy it again",
     "BAD_ROW": "the row does not have one cell under each column name",
     "NOT_A_NUMBER": "is missing, or is not a plain number with a decimal point",
@@ -77,3 +82,8 @@ class Alarm:
 def frames_in(seconds: float, rate: int, hop: int) -> int:
     """Rounded as the C rounds, and at least one."""
     return max(1, int(seconds * rate / hop + 0.5))
+
+
+def faint_frames(frontend: MelFrontEnd) -> int:
+    """At most one window, so that no window of faint noise alone gets a verdict."""
+    return min(frames_in(FAINT_SECONDS, frontend.rate, frontend.hop), frontend.frames)

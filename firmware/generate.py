@@ -13,7 +13,7 @@ from pyrospike.hw.bus import registers
 from pyrospike.hw.bus.axi import BUS_BYTES
 from pyrospike.hw.layout import BUS_BITS, input_layout, input_words
 from pyrospike.model.arrays import Ints
-from pyrospike.model.audio.spec import MelFrontEnd
+from pyrospike.model.audio.spec import FAINT_POWER, MelFrontEnd
 from pyrospike.model.sensors.spec import FULL_SCALE, SensorFrontEnd
 from pyrospike.model.sensors.table import PREVIEW_ROWS, SEPARATORS
 from pyrospike.model.trained import FloatModel
@@ -150,6 +150,7 @@ def _front_end_values(trained: FloatModel) -> dict[str, Any]:
     ]
     return values | {
         "mel": mel,
+        "faint_power": FAINT_POWER,
         "arrays": arrays,
         "lanes": tables.LANES,
         "decimation": tables.DECIMATION,

@@ -9,7 +9,7 @@ from itertools import islice
 import numpy as np
 
 from pyrospike.firmware.detection import FAULTS, MAX_LINE_BYTES
-from pyrospike.firmware.window import Window, open_bytes, shown_name
+from pyrospike.firmware.window import UNWATCHED, Watch, Window, open_bytes, shown_name
 from pyrospike.model.arrays import Floats
 from pyrospike.model.classes import plain
 from pyrospike.model.errors import InputError
@@ -28,15 +28,25 @@ class _Header:
     columns: list[int]  # of the features
 
 
-def row_windows(frontend: SensorFrontEnd, name: str, frozen: int) -> Iterator[Window]:
+def row_windows(
+    frontend: SensorFrontEnd, name: str, frozen: int, watch: Watch = UNWATCHED
+) -> Iterator[Window]:
     """One window for each row. A row that cannot be read is a fault, and the stream goes on."""
-    with open_bytes(name) as file:
-        # Noise on a serial line must spoil one row, not end the stream.
-        text = io.TextIOWrapper(file, "utf-8-sig", errors="replace")
-        try:
-            yield from _windows(frontend, shown_name(name), enumerate(_lines(text), 1), frozen)
-        finally:
-            text.detach()
+    number = 0
+
+    def numbered(text: io.TextIOWrapper) -> _Lines:
+        nonlocal number
+        for line in _lines(text):
+            number += 1
+            yield number, line
+
+    def stalled() -> None:
+        watch.report(Window(number, fault=FAULTS["STALLED"]))
+
+    file = open_bytes(name, watch.patience, stalled)
+    # Noise on a serial line must spoil one row, not end the stream.
+    with io.TextIOWrapper(file, "utf-8-sig", errors="replace") as text:
+        yield from _windows(frontend, shown_name(name), numbered(text), frozen)
 
 
 def _windows(frontend: SensorFrontEnd, name: str, lines: _Lines, frozen: int) -> Iterator[Window]:

@@ -2,6 +2,7 @@
 
 import wave
 from collections.abc import Callable, Iterable, Iterator
+from io import BufferedReader
 from itertools import chain
 from math import ceil, log10
 from pathlib import Path
@@ -11,41 +12,54 @@ import soxr
 
 from pyrospike.firmware import detection
 from pyrospike.firmware.detection import FAULTS, PCM_FULL_SCALE, RAW_SUFFIXES, frames_in
-from pyrospike.firmware.window import STANDARD_INPUT, Window, open_bytes, shown_name
+from pyrospike.firmware.window import UNWATCHED, Watch, Window, is_stream, open_bytes, shown_name
 from pyrospike.model.arrays import Floats
 from pyrospike.model.audio.files import read_blocks
 from pyrospike.model.audio.mel import log_mel
 from pyrospike.model.audio.recording import OVERLOAD, OVERLOADED
-from pyrospike.model.audio.spec import MelFrontEnd
+from pyrospike.model.audio.spec import FAINT_POWER, MelFrontEnd
 from pyrospike.model.errors import InputError
 
 _RATES = range(1000, 1_000_000)
-_PIPE_SAMPLES = 2048
+_PIPE_SAMPLES = 1024
 _CURE = "Pipe 16-bit mono samples, raw or as WAV, or give the file's name."
 
 
-def sound_windows(frontend: MelFrontEnd, name: str, hop: float, rate: int) -> Iterator[Window]:
+def sound_windows(
+    frontend: MelFrontEnd, name: str, hop: float, rate: int, watch: Watch = UNWATCHED
+) -> Iterator[Window]:
     """The first full window, one every `hop` seconds, and one for any frames left at the end."""
-    plain = name == STANDARD_INPUT or Path(name).suffix.lower() in RAW_SUFFIXES
-    blocks = _pcm(name, rate, frontend.rate) if plain else read_blocks(Path(name), frontend.rate)
     rows, every = frontend.frames, frames_in(hop, frontend.rate, frontend.hop)
     dead_frames = frames_in(detection.DEAD_SECONDS, frontend.rate, frontend.hop)
+    faint_frames = detection.faint_frames(frontend)
     ring = np.zeros((rows, frontend.bands), np.float32)
-    frames = judged = still = spoilt_until = 0
+    frames = judged = still = faint = spoilt_until = 0
     energy, cause = 0.0, ""
 
+    def position() -> float:
+        return max(frames - 1, 0) * frontend.hop / frontend.rate
+
+    def stalled() -> None:
+        nonlocal spoilt_until, cause
+        spoilt_until, cause = frames + rows, FAULTS["STALLED"]
+        watch.report(Window(position(), fault=cause))
+
     def window() -> Window:
-        position = (frames - 1) * frontend.hop / frontend.rate
         level = 10 * log10(max(energy / (frames - judged), 10 ** (detection.LEVEL_FLOOR_DB / 10)))
         if frames < spoilt_until:
-            return Window(position, level, fault=cause)
-        return Window(position, level, np.roll(ring, -frames, axis=0))
+            return Window(position(), level, fault=cause)
+        return Window(position(), level, np.roll(ring, -frames, axis=0))
 
+    if is_stream(name) or Path(name).suffix.lower() in RAW_SUFFIXES:
+        blocks = _pcm(open_bytes(name, watch.patience, stalled), name, rate, frontend.rate)
+    else:
+        blocks = read_blocks(Path(name), frontend.rate)
     for decibels, span, variance, fault in _frames(frontend, blocks):
         ring[frames % rows] = decibels
         frames, energy = frames + 1, energy + variance
         still = still + 1 if span * PCM_FULL_SCALE < detection.DEAD_STEPS else 0
-        if fault := FAULTS["DEAD"] if still >= dead_frames else fault:
+        faint = faint + 1 if variance < FAINT_POWER else 0
+        if fault := FAULTS["DEAD"] if still >= dead_frames or faint >= faint_frames else fault:
             spoilt_until, cause = frames + rows, fault
         if frames >= rows and (frames - rows) % every == 0:
             yield window()
@@ -76,8 +90,8 @@ def _frames(
             held = held[count * hop :]
 
 
-def _pcm(name: str, rate: int, wanted_rate: int) -> Iterator[Floats]:
-    with open_bytes(name) as file:
+def _pcm(file: BufferedReader, name: str, rate: int, wanted_rate: int) -> Iterator[Floats]:
+    with file:
         start = file.peek(4)
         if start.startswith(tuple(mark.encode() for mark in detection.FOREIGN_AUDIO)):
             raise InputError(f"{shown_name(name)}: is neither raw samples nor plain WAV. {_CURE}")

@@ -1,14 +1,16 @@
 """What the host's front ends hand on, as `detection/window.h` does on the board."""
 
+import os
+import select
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
-from io import BufferedReader
+from io import BufferedReader, FileIO
 from math import nan
 from pathlib import Path
-from typing import cast
+from typing import Any
 
+from pyrospike.firmware.detection import MAX_PATIENCE_SECONDS
 from pyrospike.model.arrays import Floats
 from pyrospike.model.errors import InputError
 
@@ -25,18 +27,45 @@ class Window:
     fault: str = ""
 
 
+@dataclass(frozen=True)
+class Watch:
+    """`report` gets a window with a fault after each `patience` seconds without input."""
+
+    patience: float
+    report: Callable[[Window], None]
+
+
+UNWATCHED = Watch(MAX_PATIENCE_SECONDS, lambda _window: None)
+
+
+class _WatchedFile(FileIO):
+    patience: float
+    on_stall: Callable[[], None]
+
+    def readinto(self, buffer: Any) -> int:
+        while not select.select([self], [], [], self.patience)[0]:
+            self.on_stall()
+        return super().readinto(buffer)
+
+
+def is_stream(name: str) -> bool:
+    """Standard input, a named pipe or a device."""
+    return name == STANDARD_INPUT or Path(name).is_fifo() or Path(name).is_char_device()
+
+
 def shown_name(name: str) -> str:
     return "standard input" if name == STANDARD_INPUT else name
 
 
-@contextmanager
-def open_bytes(name: str) -> Iterator[BufferedReader]:
-    if name == STANDARD_INPUT:
-        yield cast(BufferedReader, sys.stdin.buffer)
-        return
+def open_bytes(name: str, patience: float, on_stall: Callable[[], None]) -> BufferedReader:
     try:
-        file = Path(name).open("rb")  # noqa: SIM115
+        if name == STANDARD_INPUT:
+            file = _WatchedFile(sys.stdin.fileno(), closefd=False)
+        else:
+            # Without O_NONBLOCK, a named pipe that nobody writes to would hang here, unreported.
+            extra = os.O_NONBLOCK | os.O_NOCTTY
+            file = _WatchedFile(name, opener=lambda path, flags: os.open(path, flags | extra))
     except OSError as error:
         raise InputError(f"{name}: {error.strerror}. Give a file, or - for a pipe.") from None
-    with file:
-        yield file
+    file.patience, file.on_stall = patience, on_stall
+    return BufferedReader(file)

@@ -46,7 +46,6 @@ static void watch(pyro_listener *listener)
         high = hop[at] > high ? hop[at] : high;
     }
     listener->still = high - low < limit ? listener->still + 1 : 0;
-    if (listener->still >= PYRO_DEAD_FRAMES) spoil(listener, PYRO_FAULT_DEAD);
 
     /* The variance leaves out an offset, which is no sound. */
     float sums[PYRO_LANES] = {0}, squares[PYRO_LANES] = {0};
@@ -56,12 +55,20 @@ static void watch(pyro_listener *listener)
             sums[lane] += sample;
             squares[lane] += sample * sample;
         }
+    for (size_t at = WATCHED - WATCHED % PYRO_LANES; at < WATCHED; at++) {
+        sums[0] += hop[at] - hop[0];
+        squares[0] += (hop[at] - hop[0]) * (hop[at] - hop[0]);
+    }
     double mean = 0, mean_square = 0;
     for (size_t lane = 0; lane < PYRO_LANES; lane++) {
         mean += sums[lane] * (1.0 / WATCHED);
         mean_square += squares[lane] * (1.0 / WATCHED);
     }
-    listener->energy += mean_square - mean * mean;
+    const double variance = mean_square - mean * mean;
+    listener->energy += variance;
+    listener->faint = variance < PYRO_FAINT_POWER ? listener->faint + 1 : 0;
+    if (listener->still >= PYRO_DEAD_FRAMES || listener->faint >= PYRO_FAINT_FRAMES)
+        spoil(listener, PYRO_FAULT_DEAD);
 }
 
 static void judge(pyro_listener *listener)

@@ -23,7 +23,7 @@ typedef struct {
     pyro_code ring[PYRO_ROWS][PYRO_COLUMNS];
     pyro_packet packet;
 
-    uint64_t frames, judged, due, still, spoilt_until; /* all count frames */
+    uint64_t frames, judged, due, still, faint, spoilt_until; /* all count frames */
     const char *spoilt_by;
     double energy;
 } pyro_listener;

@@ -10,6 +10,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "detection.h"
+
 static struct {
     const char *name;
     void (*on_fault)(const char *cause);
@@ -38,7 +40,7 @@ static int refill(void)
     while (!input.ended) {
         struct pollfd waiting = {.fd = input.file, .events = POLLIN};
         if (poll(&waiting, 1, input.patience_milliseconds) == 0) {
-            input.on_fault("no input is arriving: check the recorder");
+            input.on_fault(PYRO_FAULT_STALLED);
             continue;
         }
         const ssize_t count = read(input.file, input.bytes, sizeof input.bytes);

@@ -57,8 +57,8 @@ options parse_options(int argc, char **argv)
          "this many windows raise or clear the alarm"},
         {"--windows", &given.windows, PYRO_WINDOWS, 1, PYRO_MAX_WINDOWS, 1, "out of this many"},
         {"--margin", &given.margin, 0, INT32_MIN, INT32_MAX, 1, "added to the alarm's score"},
-        {"--patience", &given.patience, PYRO_AUDIO ? 2 : 10, 0.01, 86400, 0,
-         "seconds without input that count as a fault"},
+        {"--patience", &given.patience, PYRO_PATIENCE_SECONDS, PYRO_MIN_PATIENCE_SECONDS,
+         PYRO_MAX_PATIENCE_SECONDS, 0, "seconds without input that count as a fault"},
 #if PYRO_AUDIO
         {"--hop", &given.hop, PYRO_HOP_SECONDS, 0.001, PYRO_MAX_HOP_SECONDS, 0,
          "seconds between windows"},

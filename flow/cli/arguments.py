@@ -64,6 +64,7 @@ def _add_listen(parser: ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help=MODEL)
     parser.add_argument("file", metavar="FILE", help="a recording, a CSV, or - for standard input")
     parser.add_argument("-o", "--output", metavar="PLOT", help="default: out/timeline.png")
+    patience = "{audio:g}, or {sensors:g} for rows".format(**detection.PATIENCE_SECONDS)
     for flag, kind, unit, meaning, default in (
         ("--hop", float, "SECONDS", "between windows of sound", detection.HOP_SECONDS),
         ("--votes", int, "K", "this many windows raise or clear the alarm", detection.VOTES),
@@ -71,6 +72,7 @@ def _add_listen(parser: ArgumentParser) -> None:
         ("--margin", int, "SCORE", "added to the alarm's score", 0),
         ("--rate", int, "HZ", "of raw 16-bit mono samples", "the model's"),
         ("--frozen", int, "ROWS", "equal rows that count as a fault", detection.FROZEN_ROWS),
+        ("--patience", float, "SECONDS", "without input that count as a fault", patience),
     ):
         parser.add_argument(flag, type=kind, metavar=unit, help=f"{meaning} (default: {default})")
 

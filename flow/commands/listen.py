@@ -14,7 +14,7 @@ from pyrospike.firmware import detection
 from pyrospike.firmware.detection import Alarm, Verdict
 from pyrospike.firmware.rows import row_windows
 from pyrospike.firmware.sound import sound_windows
-from pyrospike.firmware.window import STANDARD_INPUT, Window
+from pyrospike.firmware.window import Watch, Window, is_stream, shown_name
 from pyrospike.kinds import Summary
 from pyrospike.model.audio.spec import MelFrontEnd
 from pyrospike.model.errors import InputError
@@ -38,34 +38,46 @@ def listen(
     margin: int = 0,
     rate: int | None = None,
     frozen: int = detection.FROZEN_ROWS,
+    patience: float | None = None,
 ) -> Summary:
     """Follow a recording or a table of any length, in constant memory, and plot it to `output`.
 
-    The file `-` is standard input; there each change of state is logged as it happens, and Ctrl-C
-    ends the stream. `votes` of the last `windows` raise or clear the alarm. `hop` is in seconds,
-    and `rate` is that of raw samples. `frozen` equal rows count as a fault.
+    The file `-` is standard input; there and on a pipe each change of state is logged as it
+    happens, and Ctrl-C ends the stream. `votes` of the last `windows` raise or clear the alarm.
+    `hop` is in seconds, and `rate` is that of raw samples. `frozen` equal rows count as a fault,
+    as do `patience` seconds without input.
     """
-    _check_options(Path(output), hop, votes, windows, margin, frozen)
+    _check_options(Path(output), hop, votes, windows, margin, frozen, patience)
     opened = open_model(model)
     network, name = integer_network(opened, model), str(file)
+    alarm, live = Alarm(votes, windows), is_stream(name)
+
+    def follow(stream: Iterator[Window]) -> None:
+        # One at a time when live, so that a stall is reported after all that came before it.
+        batch = 1 if live else integer.batch_size(network)
+        for judged in judge(network, stream, alarm, margin, batch):
+            if timeline.add(judged) and live:
+                log.info("%s %g: %s %s", timeline.unit, judged.position, judged.state, judged.fault)
+
+    def watch(source: str) -> Watch:
+        seconds = patience or detection.PATIENCE_SECONDS[source]
+        return Watch(seconds, lambda stall: follow(iter([stall])))
+
     match frontend := opened.trained.frontend:
         case MelFrontEnd():
-            stream = sound_windows(frontend, name, hop, frontend.rate if rate is None else rate)
+            raw_rate = frontend.rate if rate is None else rate
+            stream = sound_windows(frontend, name, hop, raw_rate, watch("audio"))
             timeline = Timeline("seconds", "level, dBFS")
         case SensorFrontEnd():
-            stream = row_windows(frontend, name, frozen)
+            stream = row_windows(frontend, name, frozen, watch("sensors"))
             timeline = Timeline("row", "largest scaled\nreading")
         case _:
             raise InputError(f"{model}: has no front end for a stream. Use `pyrospike predict`.")
 
-    live = name == STANDARD_INPUT
-    batch = 1 if live else integer.batch_size(network)
     with contextlib.suppress(*[KeyboardInterrupt] * live):
-        for judged in judge(network, stream, Alarm(votes, windows), margin, batch):
-            if timeline.add(judged) and live:
-                log.info("%s %g: %s %s", timeline.unit, judged.position, judged.state, judged.fault)
+        follow(stream)
     if not timeline.spans:
-        raise InputError("standard input: stopped before the first window. Let it run for longer.")
+        raise InputError(f"{shown_name(name)}: stopped before the first window. Let it run longer.")
     timeline.plot(Path(output))
     return {
         "unit": timeline.unit,
@@ -107,7 +119,13 @@ def judge(
 
 
 def _check_options(
-    output: Path, hop: float, votes: int, windows: int, margin: int, frozen: int
+    output: Path,
+    hop: float,
+    votes: int,
+    windows: int,
+    margin: int,
+    frozen: int,
+    patience: float | None,
 ) -> None:
     most, longest = detection.MAX_WINDOWS, detection.MAX_HOP_SECONDS
     if not 1 <= votes <= windows <= most:
@@ -117,6 +135,11 @@ def _check_options(
         )
     if not 0 < hop <= longest:
         raise InputError(f"--hop must be above 0 and at most {longest} seconds, not {hop}.")
+    shortest, longest_wait = detection.MIN_PATIENCE_SECONDS, detection.MAX_PATIENCE_SECONDS
+    if patience is not None and not shortest <= patience <= longest_wait:
+        raise InputError(
+            f"--patience must be {shortest} to {longest_wait} seconds, not {patience}."
+        )
     if frozen < 0 or not -(1 << 31) <= margin < 1 << 31:
         raise InputError("--frozen must not be negative, and --margin must fit 32 bits.")
     if output.suffix.lower().lstrip(".") not in PLOT_FORMATS:

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from pyrospike.model.arrays import Floats, Ints
 from pyrospike.model.audio.files import read_blocks
-from pyrospike.model.audio.mel import log_mel
-from pyrospike.model.audio.spec import DEAD, MelFrontEnd
+from pyrospike.model.audio.mel import band_shares, log_mel
+from pyrospike.model.audio.spec import DEAD, FAINT_POWER, MelFrontEnd
 from pyrospike.model.classes import fingerprints
 from pyrospike.model.errors import InputError
 
-_STILL = 2.0**-16  # half a step of 16-bit audio
 OVERLOAD = 8.0  # times full scale; lossy codecs overshoot a little
 _SLACK = 0.01  # the share of a clip that a codec or a resampler may have lost
 OVERLOADED = "the sound is far beyond full scale: scale its samples to between -1 and 1"
@@ -49,8 +49,7 @@ class Clip:
 def clips_of(frontend: MelFrontEnd, recording: Recording) -> Iterator[Clip]:
     """Consecutive clips, and a last one that ends where the recording does."""
     if (features := recording.features) is not None:
-        edge = frontend.window // frontend.hop
-        fault = None if np.ptp(features[edge:-edge], axis=0).any() else DEAD
+        fault = DEAD if _dead_features(frontend, features) else None
         yield Clip(recording.name, features, int(fingerprints([features])[0]), fault)
         return
     for start, sound in _windows(frontend, recording):
@@ -71,11 +70,20 @@ def clip_fingerprints(frontend: MelFrontEnd, recording: Recording) -> Ints:
 def fault_of(frontend: MelFrontEnd, sound: Floats) -> str | None:
     """Why no verdict of safety may rest on this clip, if there is a reason."""
     edge = frontend.window // 2  # where a resampler rings
-    if np.ptp(sound[edge:-edge]) < _STILL:
+    hops = sliding_window_view(sound[edge:-edge], min(frontend.hop, edge))[:: frontend.hop]
+    if hops.var(axis=1).max() < FAINT_POWER:
         return DEAD
     if np.abs(sound).max() > OVERLOAD:
         return OVERLOADED
     return None
+
+
+def _dead_features(frontend: MelFrontEnd, features: Floats) -> bool:
+    edge = frontend.window // frontend.hop
+    inner = features[edge:-edge]
+    with np.errstate(over="ignore"):
+        loudest = (10 ** (inner / 10) @ band_shares(frontend)).max()
+    return bool(loudest < FAINT_POWER or not np.ptp(inner, axis=0).any())
 
 
 def _fingerprint(sound: Floats) -> int:

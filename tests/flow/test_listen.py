@@ -1,7 +1,9 @@
 import io
 import json
 import logging
+import os
 import sys
+import threading
 import tracemalloc
 
 import numpy as np
@@ -15,6 +17,7 @@ from pyrospike.commands.listen import judge
 from pyrospike.firmware.detection import Alarm, State, Verdict
 from pyrospike.firmware.rows import row_windows
 from pyrospike.firmware.sound import sound_windows
+from pyrospike.model.audio.spec import MelFrontEnd
 from pyrospike.report import timeline
 from pyrospike.sim.system import SystemSimulator
 
@@ -40,6 +43,66 @@ def test_it_agrees_with_the_detector_on_sound(audio_design, tmp_path):
     assert {line.state for line in lines} == set(State)
     dead = [line.position for line in lines if "microphone" in line.fault]
     assert (dead[0], dead[-1]) == pytest.approx((6.25 + 0.5, 7.5 + 0.32), abs=0.14)
+
+
+@pytest.mark.parametrize("rate", [16_000, 48_000])
+def test_faint_noise_is_a_dead_microphone_here_and_in_the_detector(audio_design, rate, tmp_path):
+    hiss = np.random.default_rng(0).standard_normal(rate)
+    faint, quiet = (np.rint(steps * hiss - 300).astype("<i2") for steps in (4, 15))
+    np.concatenate([changing_sound(1, rate=rate), faint, quiet]).tofile(path := tmp_path / "a.raw")
+    lines = SystemSimulator(audio_design).detect(path, "--hop", "0.1", "--rate", str(rate))
+    judged = list(
+        judge(audio_design.network, sound_windows(FRONTEND, str(path), 0.1, rate), Alarm())
+    )
+    for windows in lines, judged:
+        dead = [window.position for window in windows if "microphone" in window.fault]
+        assert dead == pytest.approx(np.arange(1.42, 2.33, 0.1))
+
+
+def test_real_quiet_scenes_are_no_dead_microphone(data):
+    for name in (
+        "audio/train/nofire/birds-bird_clark_s_nutcracker",
+        "audio/train/nofire/birds-bird_common_loon",
+        "audio/train/nofire/birds-warbling_vireo",
+        "audio-long/val/fire/fire-amether_189237_1",
+    ):
+        windows = sound_windows(MelFrontEnd(), f"{data}/{name}.ogg", 0.5, 16_000)
+        assert {window.fault for window in windows} == {""}
+
+
+@pytest.mark.parametrize("source", ["audio", "sensor"])
+def test_a_pipe_that_stalls_is_a_fault_at_once(source, request, tmp_path, monkeypatch):
+    design = request.getfixturevalue(f"{source}_design")
+    if source == "audio":
+        before = after = changing_sound(1).tobytes()
+    else:
+        header, *rows = (f"{line}\n".encode() for line in sensor_lines(design.trained.frontend, 9))
+        before, after = header + b"".join(rows), b"".join(rows)
+    os.mkfifo(pipe := tmp_path / "pipe")
+    seen, reported = [], threading.Event()
+
+    def add(self, judged, add=timeline.Timeline.add):
+        seen.append(judged)
+        if "no input is arriving" in judged.fault and judged.position:
+            reported.set()
+        return add(self, judged)
+
+    def record():
+        with pipe.open("wb", buffering=0) as file:
+            file.write(before)
+            reported.wait(60)
+            file.write(after)
+
+    monkeypatch.setattr(timeline.Timeline, "add", add)
+    (recorder := threading.Thread(target=record)).start()
+    options = {"hop": 0.1, "votes": 1, "margin": -(1 << 30), "patience": 0.05}
+    model = design.folder / "model.safetensors"
+    summary = pyrospike.listen(model, pipe, output=tmp_path / "plot.png", **options)
+    recorder.join()
+    assert [span["state"] for span in summary["spans"]][-3:] == ["clear", "fault", "clear"]
+    assert "no input is arriving" in summary["spans"][-2]["fault"]
+    if source == "audio":
+        assert {each.state for each in seen if 1 < each.position < 1.2} == {State.FAULT}
 
 
 def test_it_agrees_with_the_detector_on_rows(sensor_design, tmp_path):
@@ -72,9 +135,11 @@ def run(audio_design, tmp_path, monkeypatch, capsys):
         monkeypatch.setattr(log := logging.getLogger("pyrospike"), name, getattr(log, name))
 
     def listen(content, *words):
-        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(content))))
+        (tmp_path / "input").write_bytes(content)
         model, plot = audio_design.folder / "model.safetensors", tmp_path / "plot.png"
-        status = main(["listen", str(model), "-o", str(plot), "--json", *map(str, words)])
+        with (tmp_path / "input").open() as standard_input:
+            monkeypatch.setattr(sys, "stdin", standard_input)
+            status = main(["listen", str(model), "-o", str(plot), "--json", *map(str, words)])
         out, err = capsys.readouterr()
         return json.loads(out) if status == 0 else (status, err)
 
@@ -115,6 +180,7 @@ def test_silence_and_overload_are_faults(run, tmp_path):
         (b"", ["-", "--rate", 0], "0 Hz is no rate"),
         (b"", ["-", "--votes", 9], "9 votes of 8 windows"),
         (b"", ["-", "--hop", "nan"], "--hop must be above 0"),
+        (b"", ["-", "--patience", 0], "--patience must be 0.01 to 86400"),
         (b"", ["-", "-o", "plot.wav"], "cannot hold a plot"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -97,6 +97,14 @@ def test_a_dead_microphone_is_a_fault(tmp_path, rate, level):
     assert live.fault is None and "microphone" in dead.fault
 
 
+@pytest.mark.parametrize(("steps", "dead"), [(0.5, True), (4, True), (10, False)])
+def test_faint_noise_is_a_dead_microphone(tmp_path, steps, dead):
+    sound = noise(5) / 0.05 * steps / 32768
+    (clip,) = clips(save(tmp_path / "a.wav", sound + 0.01))
+    (from_features,) = clips_of(FRONTEND, Recording("a", mel.log_mel(FRONTEND, sound)))
+    assert bool(clip.fault) == bool(from_features.fault) == dead
+
+
 def test_unscaled_samples_are_a_fault(tmp_path):
     (clip,) = clips(save(tmp_path / "a.wav", noise(5) * 32768, subtype="FLOAT"))
     assert "full scale" in clip.fault

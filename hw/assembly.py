@@ -7,6 +7,11 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In
 
 
+def is_pin(signal: object) -> bool:
+    """The constant `ready` of a flow is none, nor is the empty address of a single entry."""
+    return not isinstance(signal, Const) and len(Value.cast(signal)) > 0
+
+
 class Assembly(wiring.Component):
     """Amaranth writes a submodule out again for every copy, all in one file. A part is written,
     compiled and synthesised once, under the name `<this module>_<part>`."""
@@ -35,7 +40,7 @@ class Assembly(wiring.Component):
         pins = [
             ("i" if member.flow == In else "o", "__".join(map(str, path)), Value.cast(signal))
             for path, member, signal in signature.flatten(ports)
-            if not isinstance(signal, Const)
+            if is_pin(signal)
         ]
         clocks = (
             ("i", "clk", ClockSignal()),

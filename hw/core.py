@@ -16,6 +16,10 @@ from pyrospike.hw.stage import Stage
 from pyrospike.quantize.modelfile import network_hash
 from pyrospike.quantize.network import Network
 
+CORE_PORTS = wiring.Signature(
+    {"s_axis": In(AXI_STREAM), "m_axis": Out(AXI_STREAM), "s_axi": In(AXI_LITE), "irq": Out(1)}
+)
+
 
 def stage_instance(name: str) -> str:
     return f"stage_{name}"
@@ -33,14 +37,7 @@ class Core(Assembly):
         self, network: Network, stages: list[Stage], image: ImageFormat | None = None
     ) -> None:
         self._network, self.stages, self._image = network, stages, image
-        super().__init__(
-            {
-                "s_axis": In(AXI_STREAM),
-                "m_axis": Out(AXI_STREAM),
-                "s_axi": In(AXI_LITE),
-                "irq": Out(1),
-            }
-        )
+        super().__init__(dict(CORE_PORTS.members))
         self.parts.update({stage.name: stage for stage in stages})
 
     @staticmethod

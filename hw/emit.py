@@ -11,17 +11,21 @@ from importlib.resources import files
 
 import jinja2
 from amaranth.back import rtlil, verilog
-from amaranth.hdl import ClockDomain, Const, Fragment, Value
+from amaranth.hdl import ClockDomain, Fragment, Value
 from amaranth.hdl._ir import PortDirection
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In
 
+from pyrospike.hw.assembly import is_pin
 from pyrospike.hw.core import Core
 
 PREFIX = "pyrospike"
+WAIVERS = "waivers.vlt"
 # Amaranth adds a wire named like `sums[0]` for each element of an array. Nothing reads them, and
 # Yosys's ABC9 flow aborts when it gives a bit of `sums` the same name.
 _ELEMENT_ALIAS = re.compile(r"^ *(wire [^\\\n]*|connect )\\\S+\[\d+\].*\n", re.MULTILINE)
+# Yosys declares a signal of no bits as `[-1:0]`, which in Verilog is two undriven bits.
+_EMPTY_WIRE = re.compile(r"^ *wire \[-1:0\] .*\n", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -42,10 +46,10 @@ def core_module(prefix: str = PREFIX) -> str:
     return f"{prefix}_core"
 
 
-def pins(core: Core) -> list[Pin]:
+def pins(ports: wiring.Signature) -> list[Pin]:
     """The wrapper's ports, clock and reset aside."""
     found = []
-    for path, member, signal in core.signature.flatten(core):
+    for path, member, signal in ports.flatten(ports.create(path=())):
         direction, port = "input" if member.flow == In else "output", "__".join(path)
         joint = "_t" if path[0].endswith("axis") else "_"
         if isinstance(signal, data.View):
@@ -65,7 +69,7 @@ def _to_rtlil(name: str, part: wiring.Component) -> str:
     ports = {"clk": (sync.clk, None), "rst": (sync.rst, None)}
     for path, member, signal in part.signature.flatten(part):
         direction = PortDirection.Input if member.flow == In else PortDirection.Output
-        if not isinstance(signal, Const):  # the `ready` of a flow
+        if is_pin(signal):
             ports["__".join(map(str, path))] = Value.cast(signal), direction
     return _ELEMENT_ALIAS.sub("", rtlil.convert(fragment, name=name, ports=ports, emit_src=False))
 
@@ -90,13 +94,17 @@ def to_verilog(modules: dict[str, wiring.Component]) -> dict[str, str]:
     with ThreadPoolExecutor(os.cpu_count()) as pool, _no_collection():
         for name, part in modules.items():
             texts[f"{name}.v"] = pool.submit(verilog._convert_rtlil_text, _to_rtlil(name, part))
-    return {name: text.result() for name, text in texts.items()}
+    return {name: _EMPTY_WIRE.sub("", text.result()) for name, text in texts.items()}
+
+
+def lint_waivers() -> str:
+    return files(__package__).joinpath(WAIVERS).read_text()
 
 
 def emit(core: Core, prefix: str = PREFIX) -> dict[str, str]:
     template = files(__package__).joinpath("wrapper.v.j2").read_text()
     wrapper = jinja2.Template(template, trim_blocks=True, keep_trailing_newline=True).render(
-        top=top_module(prefix), core=core_module(prefix), pins=pins(core)
+        top=top_module(prefix), core=core_module(prefix), pins=pins(core.signature)
     )
     return {
         f"{top_module(prefix)}.v": wrapper,

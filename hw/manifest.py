@@ -1,5 +1,6 @@
 """A built design on disk: its Verilog, its model, and what was planned."""
 
+import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -31,6 +32,12 @@ class Manifest(Struct, frozen=True):
     probes: dict[str, list[Probe]]  # by stage, in order
     alternatives: list[tuple[int, Resources]]  # latency and area of the other good plans
     slots: list[Slot]  # by layer, if the core is loadable
+    verilog: dict[str, str] = {}  # each file's digest, as built
+
+
+def verilog_digest(text: bytes) -> str:
+    """Line ends do not count, as git may change them."""
+    return hashlib.sha256(text.replace(b"\r\n", b"\n")).hexdigest()
 
 
 @dataclass(frozen=True)

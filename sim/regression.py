@@ -11,10 +11,12 @@ import cocotb_tools.config
 from cocotb_tools.runner import get_runner
 
 from pyrospike.hw.emit import core_module, top_module
+from pyrospike.hw.manifest import Design
 from pyrospike.model.errors import ToolError
 from pyrospike.model.files import write_whole
 from pyrospike.sim.bench.job import JOB_VARIABLE, Job
 from pyrospike.sim.outputs import JUNIT, LOG, WAVEFORM
+from pyrospike.sim.tools import run_program
 from pyrospike.sim.verilator import verilate
 
 
@@ -24,6 +26,27 @@ class Outcome:
     failure: str | None
 
 
+def _compile_verilator(design: Design, top: str, *options: str) -> Path:
+    main = cocotb_tools.config.share_dir / "lib/verilator/verilator.cpp"
+    libraries = cocotb_tools.config.libs_dir
+    program = verilate(design.verilog(), top, *options).program(
+        {"cocotb.cpp": main.read_bytes()},
+        libraries=f'"-Wl,-rpath,{libraries}" "-L{libraries}" -lcocotbvpi_verilator',
+    )
+    return program.parent
+
+
+def _compile_icarus(design: Design, top: str, folder: Path) -> Path:
+    """cocotb's own build would read the files as SystemVerilog."""
+    sources = design.verilog()
+    for name, content in {**sources, "options": b"+timescale+1ns/1ps\n"}.items():
+        write_whole(folder / name, content)
+    run_program(
+        ["iverilog", "-g2001", "-f", "options", "-s", top, "-o", "sim.vvp", *sources], folder
+    )
+    return folder
+
+
 def run_regression(
     job: Job,
     output: Path,
@@ -31,30 +54,30 @@ def run_regression(
     stage: str | None = None,
     only: str | None = None,
     waves: bool = False,
+    icarus: bool = False,
     seed: int = 0,
 ) -> list[Outcome]:
     """Tests the whole core, or one `stage`. Leaves JUnit XML, the log and any waveform in `output`.
 
-    `only` is a pattern for the names of the tests to run.
+    `only` is a pattern for the names of the tests to run. `icarus` simulates with four states, and
+    gives no waveform.
     """
     prefix = job.design.manifest.prefix
     top = f"{core_module(prefix)}_{stage}" if stage else top_module(prefix)
     benches = ["stage"] if stage else ["core", *["loading"] * bool(job.design.manifest.slots)]
-    main = cocotb_tools.config.share_dir / "lib/verilator/verilator.cpp"
-    libraries = cocotb_tools.config.libs_dir
-    program = verilate(job.design.verilog(), top, *["--trace"] * waves).program(
-        {"cocotb.cpp": main.read_bytes()},
-        libraries=f'"-Wl,-rpath,{libraries}" "-L{libraries}" -lcocotbvpi_verilator',
-    )
     with TemporaryDirectory(prefix="pyrospike-") as folder:
         scratch = Path(folder)
+        if icarus:
+            built = _compile_icarus(job.design, top, scratch)
+        else:
+            built = _compile_verilator(job.design, top, *["--trace"] * waves)
         job.save(scratch / "job.npz")
         with contextlib.suppress(SystemExit):  # how the runner reports a failed test
-            get_runner("verilator").test(
+            get_runner("icarus" if icarus else "verilator").test(
                 test_module=[f"pyrospike.sim.bench.{bench}" for bench in benches],
                 hdl_toplevel=top,
                 hdl_toplevel_lang="verilog",
-                build_dir=program.parent,
+                build_dir=built,
                 test_dir=scratch,
                 results_xml=str(scratch / JUNIT),
                 log_file=scratch / LOG,
@@ -62,7 +85,7 @@ def run_regression(
                     JOB_VARIABLE: str(scratch / "job.npz"),
                     "PYTHONWARNINGS": "ignore::DeprecationWarning",  # from cocotbext-axi
                 },
-                test_args=["--trace-file", WAVEFORM],
+                test_args=["--trace-file", WAVEFORM] * waves,
                 test_filter=only,
                 seed=seed,
                 waves=waves,

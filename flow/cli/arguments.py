@@ -168,6 +168,15 @@ def make_parser(words: list[str]) -> ArgumentParser:
     verify.add_argument(
         "--waves", action="store_true", help="leave a waveform of the first mismatching sample"
     )
+    verify.add_argument("--lint", action="store_true", help="also run Verilator's lint")
+    verify.add_argument(
+        "--soak",
+        type=int,
+        nargs="?",
+        const=True,
+        metavar="N",
+        help="also send N random samples among stalls, resets and bad packets",
+    )
     verify.add_argument(
         "--system", action="store_true", help="also run the firmware, through a model of the DMA"
     )

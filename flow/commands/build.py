@@ -10,8 +10,8 @@ from pyrospike.boards.resources import Resources
 from pyrospike.boards.system import MAX_CORES, Slot
 from pyrospike.commands.handoff import in_slot, system_files
 from pyrospike.commands.models import PathArgument, integer_network, open_model
-from pyrospike.hw.emit import PREFIX, emit
-from pyrospike.hw.manifest import MANIFEST, MODEL, RTL, Manifest
+from pyrospike.hw.emit import PREFIX, WAIVERS, emit, lint_waivers
+from pyrospike.hw.manifest import MANIFEST, MODEL, RTL, Manifest, verilog_digest
 from pyrospike.hw.plan.planner import Goal, Plan, candidates, choose, frontier
 from pyrospike.kinds import Summary
 from pyrospike.model.errors import InputError
@@ -25,6 +25,7 @@ def design_files(
 ) -> dict[str, bytes | str]:
     """What `load_design` reads back: the Verilog, the model and the manifest."""
     core = chosen.build()
+    verilog = emit(core, prefix)
     manifest = Manifest(
         prefix=prefix,
         board=board,
@@ -35,9 +36,11 @@ def design_files(
         probes={stage.name: list(stage.probes.values()) for stage in core.stages},
         alternatives=[(each.latency, each.resources) for each in frontier(others)],
         slots=chosen.slots,
+        verilog={name: verilog_digest(text.encode()) for name, text in verilog.items()},
     )
     return {
-        **{f"{RTL}/{name}": text for name, text in emit(core, prefix).items()},
+        **{f"{RTL}/{name}": text for name, text in verilog.items()},
+        f"{RTL}/{WAIVERS}": lint_waivers(),
         MODEL: model_bytes(model),
         MANIFEST: msgspec.json.format(msgspec.json.encode(manifest)),
     }

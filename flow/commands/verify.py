@@ -1,6 +1,7 @@
 """`pyrospike verify`."""
 
 import logging
+import math
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from pyrospike.commands.system import check_system
 from pyrospike.hw.manifest import Design, load_design
 from pyrospike.kinds import Summary, kind_of
 from pyrospike.model.arrays import Ints, Traces
-from pyrospike.model.errors import InputError
+from pyrospike.model.errors import InputError, ToolError
 from pyrospike.model.metrics import measure
 from pyrospike.model.samples import Samples, evenly_spaced
 from pyrospike.quantize import integer
@@ -23,8 +24,12 @@ from pyrospike.report.page import Example, write_report
 from pyrospike.sim.bench.job import Job
 from pyrospike.sim.bulk import BrokenCore, BulkSimulator
 from pyrospike.sim.compare import Mismatch
+from pyrospike.sim.junit import add_suite
+from pyrospike.sim.lint import lint_warnings
 from pyrospike.sim.outputs import JUNIT, REPORT, WAVEFORM, remove_report
+from pyrospike.sim.provenance import foreign_model, verilog_edits
 from pyrospike.sim.regression import run_regression
+from pyrospike.sim.soak import run_soak, usual_samples
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +37,8 @@ SYNTHETIC_SAMPLES = 4
 COCOTB_SAMPLES = 3
 COCOTB_LATENCY_LIMIT = 100_000  # above this the regression takes many minutes, so it is asked for
 LISTED_MISMATCHES = 20
+
+Checks = dict[str, list[str]]  # the failures of each check that ran
 
 
 @dataclass(frozen=True)
@@ -51,6 +58,8 @@ def verify(
     limit: int | None = None,
     cocotb: bool | None = None,
     waves: bool = False,
+    lint: bool = False,
+    soak: int | bool = False,
     system: bool = False,
     load: PathArgument | None = None,
     max_latency: int | None = None,
@@ -59,12 +68,15 @@ def verify(
 ) -> Summary:
     """Simulate the Verilog in `folder` against its model, and write the report there.
 
-    Without `data` the samples are synthetic. `passed` is false on any mismatch, failed cocotb
-    test or missed gate, and `failures` says which. `max_accuracy_loss` is in points. `system`
-    adds the firmware and a model of the DMA.
+    Without `data` the samples are synthetic. `passed` is false on any edit of the Verilog,
+    mismatch, failed test or missed gate; `failures` says which, and `checks` has them by check.
+    `max_accuracy_loss` is in points. `system` adds the firmware and a model of the DMA. `soak` is
+    a number of samples, or True for as many as take a moment.
     """
-    if min(each for each in (limit, jobs, 1) if each is not None) < 1:
-        raise InputError("--limit and --jobs must be at least 1.")
+    if min(each for each in (limit, jobs, soak, 1) if each is not None and each is not False) < 1:
+        raise InputError("--limit, --jobs and --soak must be at least 1.")
+    if max_accuracy_loss is not None and math.isnan(max_accuracy_loss):
+        raise InputError("--max-accuracy-loss must be a number of points.")
     if max_accuracy_loss is not None and data is None:
         raise InputError("--max-accuracy-loss needs labelled samples. Add --data.")
     if load is not None and not system:
@@ -74,6 +86,9 @@ def verify(
     show_caveat(trained)
     output = design.folder / REPORT
     remove_report(output)
+    edits = verilog_edits(design)
+    if foreign := foreign_model(design):
+        return _not_simulated(foreign + edits, output)
     if data is None:
         samples = kind.synthesize(trained, limit or SYNTHETIC_SAMPLES)
     else:
@@ -81,7 +96,12 @@ def verify(
     mark_misfits(samples, trained, network)
     codes = network.input.encode(samples.x)
 
-    simulator = BulkSimulator(design)
+    try:
+        simulator = BulkSimulator(design)
+    except ToolError as error:
+        if not edits:
+            raise
+        return _not_simulated([*edits, str(error)], output)
     log.info("Simulating %d samples: %s", len(samples), samples.source)
     size = max(2, integer.batch_size(network))
     batches = list(
@@ -94,11 +114,18 @@ def verify(
         cocotb = waves or design.manifest.latency_cycles <= COCOTB_LATENCY_LIMIT
     suspects = [each["sample"] for each in findings["first_mismatches"]]
     findings |= _cocotb(design, codes, suspects, output, cocotb, waves)
+    findings["soak"] = None
+    if soak:
+        count = usual_samples(design) if soak is True else soak
+        log.info("Soaking the core with %d samples", count)
+        findings["soak"] = asdict(run_soak(design, count))
     findings["system"] = check_system(design, data, split, limit, load) if system else None
     for other in other_cores(design):
         log.info("Not verified here: %s. Run `pyrospike verify` on it too.", other.folder)
-    failures = _failures(findings, max_latency, max_accuracy_loss)
-    findings = {"passed": not failures, "failures": failures, **findings}
+    checks = {"as_built": edits, **_checks(findings, max_latency, max_accuracy_loss)}
+    if lint:
+        checks["lint"] = [f"lint: {each}" for each in lint_warnings(design)[:LISTED_MISMATCHES]]
+    findings = _verdict(checks, output) | findings
 
     shown = suspects[0] if suspects else 0
     floating = kind.trace_float(trained, network, samples.x[shown : shown + 1])[1]
@@ -199,23 +226,49 @@ def _cocotb(
         reference = kind_of(design.trained).trace_reference(design.network, chosen) or {}
     only = "back_to_back" if waves else None if wanted else "identity"
     outcomes = run_regression(Job(design, chosen, reference), output, only=only, waves=waves)
-    files = {"junit": str(output / JUNIT)} | ({"waveform": str(output / WAVEFORM)} if waves else {})
+    files = {"waveform": str(output / WAVEFORM)} if waves else {}
     return {"cocotb": [asdict(outcome) for outcome in outcomes], **files}
 
 
-def _failures(findings: Summary, max_latency: int | None, max_loss: float | None) -> list[str]:
-    failures = [
-        f"{each['name']}: {each['trace']}, {each['detail']}"
-        for each in findings["first_mismatches"][:3]
-    ]
-    failures += [f"cocotb {t['test']}: {t['failure']}" for t in findings["cocotb"] if t["failure"]]
-    failures += findings["system"]["failures"] if findings["system"] else []
-    if findings["snntorch_exact"] and findings["snntorch_differences"]:
-        failures.append(f"{findings['snntorch_differences']} spikes differ from snnTorch's")
-    if max_latency is not None and (findings["latency_cycles"] or 0) > max_latency:
-        failures.append(f"the latency is {findings['latency_cycles']} cycles, over {max_latency}")
+def _checks(findings: Summary, max_latency: int | None, max_loss: float | None) -> Checks:
+    checks = {
+        "equal": [
+            f"{each['name']}: {each['trace']}, {each['detail']}"
+            for each in findings["first_mismatches"][:3]
+        ],
+        "cocotb": [
+            f"cocotb {t['test']}: {t['failure']}" for t in findings["cocotb"] if t["failure"]
+        ],
+    }
+    if findings["system"]:
+        checks["firmware"] = findings["system"]["failures"]
+    if tally := findings["soak"]:
+        checks["soak"] = [f"soak: {tally['failure']}"] * bool(tally["failure"])
+    if findings["snntorch_exact"]:
+        count = findings["snntorch_differences"]
+        checks["snntorch"] = [f"{count} spikes differ from snnTorch's"] * bool(count)
+    if max_latency is not None:
+        cycles = findings["latency_cycles"]
+        checks["latency"] = (
+            ["the latency could not be measured"]
+            if cycles is None
+            else [f"the latency is {cycles} cycles, over {max_latency}"] * (cycles > max_latency)
+        )
     if max_loss is not None:
         float_score, hardware = (findings["metrics"][k]["accuracy"] for k in ("float", "hardware"))
-        if (loss := round(100 * (float_score - hardware), 9)) > max_loss:
-            failures.append(f"the hardware loses {loss:.2f} points of accuracy, over {max_loss}")
-    return failures
+        loss = round(100 * (float_score - hardware), 9)
+        excess = f"the hardware loses {loss:.2f} points of accuracy, over {max_loss}"
+        checks["accuracy"] = [excess] * (loss > max_loss)
+    return checks
+
+
+def _verdict(checks: Checks, output: Path) -> Summary:
+    add_suite(output / JUNIT, "verify", checks)
+    failures = [failure for each in checks.values() for failure in each]
+    verdict = {"passed": not failures, "failures": failures, "checks": checks}
+    return verdict | {"junit": str(output / JUNIT)}
+
+
+def _not_simulated(reasons: list[str], output: Path) -> Summary:
+    unknown = {"samples": 0, "mismatches": None, "latency_cycles": None}
+    return _verdict({"as_built": reasons}, output) | unknown

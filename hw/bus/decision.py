@@ -4,7 +4,7 @@ from amaranth.hdl import Cat, Module, Mux, Signal, signed
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from pyrospike.hw.blocks.logic import index_bits, select
+from pyrospike.hw.blocks.logic import index_bits, lookup, select
 from pyrospike.hw.bus import registers
 from pyrospike.hw.bus.axi import AXI_STREAM
 from pyrospike.hw.bus.framer import RECEIPT
@@ -54,11 +54,11 @@ class Decision(wiring.Component):
 
         with m.FSM():
             with m.State("find the best rival"), m.If(self.scores.valid & self.receipts.valid):
-                score = select(
-                    [scores[label] for label in rivals], index[: index_bits(len(rivals))]
-                )
+                place = index[: index_bits(len(rivals))]
+                score = select([scores[label] for label in rivals], place)
+                label = lookup(rivals, place, len(best_label))
                 with m.If((index == 0) | (score > best)):
-                    m.d.sync += [best.eq(score), best_label.eq(index + (index >= self._alarm))]
+                    m.d.sync += [best.eq(score), best_label.eq(label)]
                 m.d.sync += index.eq(index + 1)
                 with m.If(index == len(rivals) - 1):
                     m.next = "compare"

@@ -32,6 +32,9 @@ class Register:
     meaning: str
     fields: tuple[Field, ...] = ()
 
+    def field(self, name: str) -> Field:
+        return next(field for field in self.fields if field.name == name)
+
 
 FLAG_FIELDS = tuple(
     Field(str(flag.name).lower(), flag.bit_length() - 1, 1, flag.describe()) for flag in Flag

@@ -3,6 +3,7 @@
 import logging
 from typing import Any, Self
 
+import cocotb
 import numpy as np
 from cocotb.clock import Clock
 from cocotb.triggers import ClockCycles, RisingEdge, SimTimeoutError, with_timeout
@@ -10,7 +11,8 @@ from cocotbext.axi import AxiLiteBus, AxiLiteMaster, AxiStreamBus, AxiStreamSink
 from numpy.typing import NDArray
 
 from pyrospike.hw.bus.registers import REGISTERS
-from pyrospike.hw.core import stage_instance
+from pyrospike.hw.core import CORE_PORTS, stage_instance
+from pyrospike.hw.emit import pins
 from pyrospike.hw.layout import BUS_BITS, input_words
 from pyrospike.model.arrays import Ints
 from pyrospike.sim.bench.job import CLOCK_NS, Job, Watcher, assert_equal, pauses
@@ -18,6 +20,7 @@ from pyrospike.sim.bulk import watchdog_cycles
 from pyrospike.sim.compare import decode_results, expected_headers, packet_traces
 
 STALL_SLOWDOWN = 8  # the most that `stall` may stretch a sample by
+OUTPUTS = [pin.name for pin in pins(CORE_PORTS) if pin.direction == "output"]
 
 
 class Driver:
@@ -42,7 +45,16 @@ class Driver:
         await ClockCycles(dut.aclk, 2)
         driver = cls(dut)
         await driver.reset()
+        if "Verilator" not in cocotb.SIM_NAME:  # which has no X
+            cocotb.start_soon(driver._refuse_unknowns())
         return driver
+
+    async def _refuse_unknowns(self) -> None:
+        outputs = [self.dut[name] for name in OUTPUTS] + self.watcher.strobes
+        while True:
+            await RisingEdge(self.dut.aclk)
+            for wire in outputs:
+                assert wire.value.is_resolvable, f"{wire._name} is {wire.value}"
 
     async def reset(self) -> None:
         """For a single cycle, the shortest that the core accepts."""
@@ -93,9 +105,7 @@ class Driver:
 
     async def command(self, name: str) -> None:
         """Every command resets the stages, and a driver then resets the DMA too."""
-        await self.write(
-            "CONTROL", next(f.mask for f in REGISTERS["CONTROL"].fields if f.name == name)
-        )
+        await self.write("CONTROL", REGISTERS["CONTROL"].field(name).mask)
         await self.forget()
         self.sink.assert_reset()
 

@@ -59,11 +59,13 @@ class Watcher:
 
     def __init__(self, clock: Any, stages: dict[str, tuple[Any, list[Probe]]]) -> None:
         self._beats: dict[str, tuple[Probe, list[int]]] = {}
+        self.strobes: list[Any] = []
         for name, (scope, probes) in stages.items():
             for probe in probes:
                 beats: list[int] = []
                 self._beats[f"{name}.{probe.name}"] = probe, beats
                 wires = scope[probe.valid_wire], scope[probe.data_wire]
+                self.strobes.append(wires[0])
                 cocotb.start_soon(self._record(clock, *wires, beats))
 
     @staticmethod

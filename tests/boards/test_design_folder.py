@@ -48,7 +48,8 @@ def test_the_regression_sees_an_edit_and_nothing_else(sensor_design, tmp_path):
     command = [sys.executable, "-m", "pytest", "test_design.py", "--junitxml=junit.xml"]
     subprocess.run(command, cwd=tmp_path, env=os.environ | {"PYTEST_ADDOPTS": ""}, stdout=-1)
     cases = ElementTree.parse(tmp_path / "junit.xml").iter("testcase")
-    assert [case.find("failure") is not None for case in cases] == [False, True, True]
+    failed = [case.get("name") for case in cases if case.find("failure") is not None]
+    assert failed == ["test_check[pyrospike-firmware]"]
     (failure,) = json.loads((tmp_path / "report/report.json").read_text())["failures"]
     assert "holds another model" in failure
 

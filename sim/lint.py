@@ -1,0 +1,15 @@
+"""Verilator's lint, with every warning on but for the design's own waivers."""
+
+from pyrospike.hw.emit import WAIVERS, top_module
+from pyrospike.hw.manifest import RTL, Design
+from pyrospike.model.errors import InputError
+from pyrospike.sim.tools import require_tool
+
+
+def lint_warnings(design: Design) -> list[str]:
+    folder = design.folder / RTL
+    if not (folder / WAIVERS).is_file():
+        raise InputError(f"{folder / WAIVERS}: is missing. Run `pyrospike build` again.")
+    flags = "--lint-only", "-Wall", "-Wno-fatal", "--top-module", top_module(design.manifest.prefix)
+    printed = require_tool("verilator").run(*flags, WAIVERS, *design.verilog(), cwd=folder)
+    return [line[1:] for line in printed.splitlines() if line.startswith("%")]

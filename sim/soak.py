@@ -1,0 +1,120 @@
+"""Long random runs: the core must never hang, and never give a wrong result that looks valid."""
+
+import subprocess
+from dataclasses import dataclass
+from math import prod
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyrospike.hw.bus import registers
+from pyrospike.hw.emit import top_module
+from pyrospike.hw.manifest import Design
+from pyrospike.quantize import integer
+from pyrospike.quantize.decision import Flag, decide
+from pyrospike.sim.bulk import BrokenCore, BulkSimulator, watchdog_cycles
+from pyrospike.sim.compare import decode_results, expected_headers, first_mismatches, packet_traces
+from pyrospike.sim.stimulus import ALL_BYTES, Episode, random_episode, stress_codes
+from pyrospike.sim.verilator import HARNESS, verilate
+
+USUAL_CYCLES, MOST_USUAL_SAMPLES = 250_000, 500
+LONGEST_EPISODE = 400  # packets; enough to wrap the sequence number
+CODES_A_RUN = 1 << 20  # for one process of the simulator
+_WHOLE_SAMPLE_FLAGS = Flag.NO_SPIKES | Flag.OUT_OF_RANGE  # which a bad packet may get as well
+
+
+@dataclass
+class Tally:
+    probed_samples: int = 0  # without pauses, with every layer compared
+    samples: int = 0  # whose result was exactly right
+    bad_packets: int = 0  # whose result was flagged
+    resets: int = 0
+    packets_dropped_by_resets: int = 0
+    cycles: int = 0
+    failure: str | None = None
+
+
+def usual_samples(design: Design) -> int:
+    """As many as a regression can afford."""
+    return min(max(USUAL_CYCLES // design.manifest.latency_cycles, 2), MOST_USUAL_SAMPLES)
+
+
+def run_soak(design: Design, samples: int, seed: int = 0) -> Tally:
+    """Runs until `samples` good packets were answered, or until the first failure."""
+    rng, tally = np.random.default_rng(seed), Tally()
+    try:
+        _compare_layers(design, min(samples, usual_samples(design)), rng, tally)
+        while tally.samples < samples:
+            episodes = _episodes(design, samples - tally.samples, samples, rng)
+            _play(design, episodes, int(rng.integers(1 << 32)), tally)
+    except BrokenCore as error:
+        tally.failure = str(error)
+    return tally
+
+
+def _compare_layers(design: Design, count: int, rng: np.random.Generator, tally: Tally) -> None:
+    """A small fault seldom reaches the scores, so some samples go through the probes too."""
+    network, simulator = design.network, BulkSimulator(design)
+    while (size := min(count - tally.probed_samples, integer.batch_size(network))) > 0:
+        codes = stress_codes(network.input, size, rng)
+        for each in simulator.run(codes).mismatches(*integer.trace(network, codes), network.alarm):
+            raise BrokenCore(f"{each.trace}, {each.detail}")
+        tally.probed_samples += size
+
+
+def _episodes(design: Design, wanted: int, total: int, rng: np.random.Generator) -> list[Episode]:
+    form, episodes = design.network.input, []
+    left = min(wanted, max(CODES_A_RUN // prod(form.sample_shape), 1))
+    longest = min(max(total // 10, 3), LONGEST_EPISODE)
+    while left > 0:
+        count = round(longest ** (rng.random() ** 2))  # mostly few, so that resets are many
+        episodes.append(random_episode(form, count, design.manifest.latency_cycles, rng))
+        left -= count
+    return episodes
+
+
+def _play(design: Design, episodes: list[Episode], seed: int, tally: Tally) -> None:
+    model = verilate(design.verilog(), top_module(design.manifest.prefix))
+    program = model.program({"soak.cpp": (HARNESS / "soak.cpp").read_bytes()})
+    control = registers.REGISTERS["CONTROL"]
+    arguments = seed, watchdog_cycles(design), control.offset, control.field("reset").mask
+    script = b"".join(episode.script() for episode in episodes)
+    done = subprocess.run([program, *map(str, arguments)], input=script, capture_output=True)
+    if done.returncode:
+        raise BrokenCore(done.stderr.decode(errors="replace").strip() or "the simulator died")
+    waiting, beats = iter(episodes), []
+    for line in done.stdout.decode().splitlines():
+        kind, _, rest = line.partition(" ")
+        if kind == "broken":
+            raise BrokenCore(f"after {tally.resets} resets: {rest}")
+        if kind == "beat":
+            beats.append(rest.split())
+            continue
+        _judge(design, next(waiting), np.array(beats, np.uint32).reshape(-1, 3), tally)
+        beats.clear()
+        tally.resets += 1
+        tally.cycles += int(rest)
+
+
+def _judge(design: Design, episode: Episode, beats: NDArray[np.uint32], tally: Tally) -> None:
+    """A reset may cut the last result short; the words before it must still be right."""
+    network, (data, keep, last) = design.network, beats.T
+    size = 1 + network.classes
+    if (keep != ALL_BYTES).any() or (last != (np.arange(len(data)) % size == size - 1)).any():
+        raise BrokenCore(f"after {tally.resets} resets: a result's TKEEP or TLAST is wrong")
+    whole = len(data) // size
+    if len(data):
+        packets = np.pad(data, (0, -len(data) % size)).reshape(-1, size)
+        got, faults = decode_results(packets), episode.faults[: len(packets)]
+        right = integer.run(network, episode.codes[: len(packets)])
+        flags = np.where(faults, faults | got.flags & _WHOLE_SAMPLE_FLAGS, right.flags)
+        headers = expected_headers(decide(right.scores, flags, network.alarm), network.alarm)
+        arrived = np.arange(packets.size).reshape(packets.shape)[:, 1:] < len(data)
+        scores = np.where(arrived & (faults == 0)[:, np.newaxis], right.scores, got.scores)
+        found = packet_traces(packets[:, 0].astype(np.int64), got.scores)
+        for each in first_mismatches(packet_traces(headers, scores), found):
+            raise BrokenCore(f"after {tally.resets} resets: {each}")
+    bad = int(np.count_nonzero(episode.faults[:whole]))
+    tally.samples += whole - bad
+    tally.bad_packets += bad
+    tally.packets_dropped_by_resets += len(episode.packets) - whole

@@ -1,0 +1,73 @@
+"""Random traffic for a core: samples of every strength, bad packets, pauses and resets."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyrospike.hw.bus.axi import BUS_BYTES
+from pyrospike.hw.layout import BUS_BITS, input_words
+from pyrospike.model.arrays import Ints
+from pyrospike.quantize.decision import Flag
+from pyrospike.quantize.inputs import InputFormat
+
+ALL_BYTES = (1 << BUS_BYTES) - 1
+BAD_SHARE = 0.15  # of the packets
+CUT_SHARE = 0.5  # of the episodes
+
+
+def stress_codes(form: InputFormat, count: int, rng: np.random.Generator) -> Ints:
+    """Noise of any strength around any level, so that rare table entries and sums are reached."""
+    low, high = form.range
+    each = count, *[1] * len(form.sample_shape)
+    spread = (high - low) * rng.choice([0.01, 0.05, 0.2, 0.3, 2], each)
+    level = (low + high) / 2 + (high - low) * rng.uniform(-0.5, 0.5, each) * rng.random(each) ** 2
+    noise = level + spread * rng.standard_normal((count, *form.sample_shape))
+    codes: Ints = np.rint(noise).clip(low, high).astype(form.dtype)
+    return codes
+
+
+@dataclass(frozen=True)
+class Episode:
+    """Packets from one reset to the next."""
+
+    codes: Ints
+    packets: list[NDArray[np.uint32]]  # each [beat, (data, keep, last)]
+    faults: Ints  # by packet: the framing flag that it must get, or 0
+    longest_gap: int
+    longest_stall: int
+    cut: int  # the cycle of the reset; 0 if it waits for every result
+    reset_cycles: int  # 0 for the soft reset
+
+    def script(self) -> bytes:
+        """As `harness/soak.cpp` reads it."""
+        beats = np.concatenate(self.packets)
+        timing = self.longest_gap, self.longest_stall, self.cut, self.reset_cycles
+        return np.array([len(beats), len(self.packets), *timing], "<u4").tobytes() + beats.tobytes()
+
+
+def random_episode(
+    form: InputFormat, count: int, latency: int, rng: np.random.Generator
+) -> Episode:
+    codes = stress_codes(form, count, rng)
+    packets, faults = zip(*(_packet(words, rng) for words in input_words(form, codes)), strict=True)
+    # The longest stalls outlast many samples, so that back-pressure fills every queue.
+    gap, stall = (int(rng.choice([0, 1, longest])) for longest in (latency, 40 * latency))
+    cut = int(rng.integers(1, rng.choice([1, count]) * latency)) * (rng.random() < CUT_SHARE)
+    timing = gap, stall, cut, int(rng.choice([0, 0, 1, 1, 5]))
+    return Episode(codes, list(packets), np.array(faults), *timing)
+
+
+def _packet(words: NDArray[np.uint32], rng: np.random.Generator) -> tuple[NDArray[np.uint32], int]:
+    length, holed = len(words), False
+    if rng.random() < BAD_SHARE:
+        lengths = 1, length - 1, length, length + 1, 2 * length, rng.integers(1, 3 * length)
+        length = max(int(rng.choice(lengths)), 1)
+        holed = length == len(words) or rng.random() < 0.2
+    beats = np.zeros((length, 3), "<u4")
+    beats[:, 0] = rng.integers(1 << BUS_BITS, size=length)
+    beats[: len(words), 0], beats[:, 1], beats[-1, 2] = words[:length], ALL_BYTES, 1
+    if holed:
+        beats[rng.integers(length), 1] = rng.integers(ALL_BYTES)
+    short = Flag.SHORT_PACKET * (holed or length < len(words))
+    return beats, Flag.LONG_PACKET.value if length > len(words) else short

@@ -10,9 +10,9 @@ from msgspec import Meta, Struct, structs
 from pyrospike.boards.resources import Resources
 from pyrospike.boards.system import Family, family_of
 from pyrospike.model.errors import InputError
+from pyrospike.model.toml import read_toml
 
 FOLDER = Path(__file__).parent / "data"
-MAX_FILE_BYTES = 1 << 16
 # An allowance for one AXI DMA and its share of the interconnects. Vivado has not confirmed it.
 DMA_ALLOWANCE = Resources(lut=3000, ff=4000, bram36=3)
 
@@ -67,12 +67,8 @@ def board_file(name: str | Path) -> Path:
 
 
 def load_board(name: str | Path) -> Board:
-    path = board_file(name)
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise InputError(f"{path}: larger than {MAX_FILE_BYTES >> 10} KiB, the limit for a board.")
+    path, cure = board_file(name), f"Start from a copy of one in {FOLDER}."
     try:
-        return msgspec.toml.decode(path.read_text("utf-8-sig"), type=Board)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise InputError(
-            f"{path}: not a board file ({error}). Start from a copy of one in {FOLDER}."
-        ) from None
+        return msgspec.convert(read_toml(path, "board", cure), Board)
+    except (msgspec.ValidationError, OverflowError) as error:
+        raise InputError(f"{path}: not a board file ({error}). {cure}") from None

@@ -15,7 +15,7 @@ from pyrospike.model.classes import plain
 from pyrospike.model.errors import InputError
 from pyrospike.model.sensors.numbers import DecimalMarkError, parse_columns
 from pyrospike.model.sensors.spec import SensorFrontEnd
-from pyrospike.model.sensors.table import PREVIEW_ROWS, SEPARATORS
+from pyrospike.model.sensors.table import PREVIEW_ROWS, SEPARATORS, filled_width, is_comment
 
 _Lines = Iterator[tuple[int, str]]
 
@@ -45,8 +45,10 @@ def row_windows(
 
     file = open_bytes(name, watch.patience, stalled)
     # Noise on a serial line must spoil one row, not end the stream.
-    with io.TextIOWrapper(file, "utf-8-sig", errors="replace") as text:
-        yield from _windows(frontend, shown_name(name), numbered(text), frozen)
+    with io.TextIOWrapper(io.BufferedReader(file), "utf-8-sig", errors="replace") as text:
+        for window in _windows(frontend, shown_name(name), numbered(text), frozen):
+            file.waited = 0  # only a row is input: blank lines can go on for ever
+            yield window
 
 
 def _windows(frontend: SensorFrontEnd, name: str, lines: _Lines, frozen: int) -> Iterator[Window]:
@@ -55,10 +57,13 @@ def _windows(frontend: SensorFrontEnd, name: str, lines: _Lines, frozen: int) ->
     repeats, found = 0, False
     for number, line in lines:
         cells = _split(line, header.separator)
-        if not any(cells) or cells[0].startswith("#") or cells == header.cells:
+        if not any(cells) or is_comment(cells, header.width):
+            continue
+        readings = _readings(frontend, header, cells)
+        if isinstance(readings, str) and not _missing(frontend, cells):
+            header = _as_header(frontend, header.separator, cells)  # of a log that was joined on
             continue
         found = True
-        readings = _readings(frontend, header, cells)
         if isinstance(readings, str):
             yield Window(number, fault=readings)
             continue
@@ -83,7 +88,7 @@ def _lines(text: io.TextIOWrapper) -> Iterator[str]:
 
 
 def _split(line: str, separator: str) -> list[str]:
-    (raw,) = csv.reader([line], delimiter=separator, skipinitialspace=True)
+    (raw,) = csv.reader([line.lstrip("\ufeff")], delimiter=separator, skipinitialspace=True)
     return [cell.strip() for cell in raw]
 
 
@@ -91,17 +96,24 @@ def _find_header(frontend: SensorFrontEnd, name: str, lines: _Lines) -> _Header:
     nearest = list(frontend.features)
     for _, line in islice(lines, PREVIEW_ROWS):
         for separator in SEPARATORS:
-            names = list(map(plain, cells := _split(line, separator)))
-            missing = [each for each in frontend.features if names.count(plain(each)) != 1]
-            if not missing:
-                columns = [names.index(plain(each)) for each in frontend.features]
-                width = max(at + 1 for at, cell in enumerate(cells) if cell)
-                return _Header(separator, cells, width, columns)
+            if not (missing := _missing(frontend, cells := _split(line, separator))):
+                return _as_header(frontend, separator, cells)
             nearest = min(nearest, missing, key=len)
     raise InputError(
         f"{name}: no header names the column {nearest[0]!r} exactly once. Start with a row of "
         "column names, in UTF-8."
     )
+
+
+def _missing(frontend: SensorFrontEnd, cells: list[str]) -> list[str]:
+    """The features that the cells do not name exactly once."""
+    names = list(map(plain, cells))
+    return [each for each in frontend.features if names.count(plain(each)) != 1]
+
+
+def _as_header(frontend: SensorFrontEnd, separator: str, cells: list[str]) -> _Header:
+    columns = [list(map(plain, cells)).index(plain(each)) for each in frontend.features]
+    return _Header(separator, cells, filled_width(cells), columns)
 
 
 def _readings(frontend: SensorFrontEnd, header: _Header, cells: list[str]) -> Floats | str:

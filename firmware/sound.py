@@ -12,11 +12,19 @@ import soxr
 
 from pyrospike.firmware import detection
 from pyrospike.firmware.detection import FAULTS, PCM_FULL_SCALE, RAW_SUFFIXES, frames_in
-from pyrospike.firmware.window import UNWATCHED, Watch, Window, is_stream, open_bytes, shown_name
+from pyrospike.firmware.window import (
+    UNWATCHED,
+    Watch,
+    WatchedFile,
+    Window,
+    is_stream,
+    open_bytes,
+    shown_name,
+)
 from pyrospike.model.arrays import Floats
 from pyrospike.model.audio.files import read_blocks
 from pyrospike.model.audio.mel import log_mel
-from pyrospike.model.audio.recording import OVERLOAD, OVERLOADED
+from pyrospike.model.audio.recording import OVERLOAD, OVERLOADED, TooShortError
 from pyrospike.model.audio.spec import FAINT_POWER, MelFrontEnd
 from pyrospike.model.errors import InputError
 
@@ -66,7 +74,7 @@ def sound_windows(
             judged, energy = frames, 0.0
     if frames < rows:
         seconds = (rows - 1) * frontend.hop / frontend.rate
-        raise InputError(f"{shown_name(name)}: too short. Give at least {seconds:g} s of sound.")
+        raise TooShortError(f"{shown_name(name)}: too short. Give at least {seconds:g} s of sound.")
     if frames > judged:
         yield window()
 
@@ -90,8 +98,8 @@ def _frames(
             held = held[count * hop :]
 
 
-def _pcm(file: BufferedReader, name: str, rate: int, wanted_rate: int) -> Iterator[Floats]:
-    with file:
+def _pcm(source: WatchedFile, name: str, rate: int, wanted_rate: int) -> Iterator[Floats]:
+    with BufferedReader(source) as file:
         start = file.peek(4)
         if start.startswith(tuple(mark.encode() for mark in detection.FOREIGN_AUDIO)):
             raise InputError(f"{shown_name(name)}: is neither raw samples nor plain WAV. {_CURE}")
@@ -115,7 +123,7 @@ def _pcm(file: BufferedReader, name: str, rate: int, wanted_rate: int) -> Iterat
         resampler = soxr.ResampleStream(rate, wanted_rate, 1) if rate != wanted_rate else None
         while content := read(_PIPE_SAMPLES):
             block = np.frombuffer(content, "<i2", len(content) // 2) / np.float32(PCM_FULL_SCALE)
-            promised -= len(block)
+            promised, source.waited = promised - len(block), 0
             yield resampler.resample_chunk(block) if resampler else block
         if promised > 0:
             raise InputError(f"{shown_name(name)}: {FAULTS['CUT_OFF']}.")

@@ -3,9 +3,10 @@
 import os
 import select
 import sys
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from io import BufferedReader, FileIO
+from io import FileIO
 from math import nan
 from pathlib import Path
 from typing import Any
@@ -38,14 +39,22 @@ class Watch:
 UNWATCHED = Watch(MAX_PATIENCE_SECONDS, lambda _window: None)
 
 
-class _WatchedFile(FileIO):
+class WatchedFile(FileIO):
+    """Waits add up until the reader, having got something of use, sets `waited` to 0."""
+
     patience: float
     on_stall: Callable[[], None]
+    waited = 0.0
 
     def readinto(self, buffer: Any) -> int:
-        while not select.select([self], [], [], self.patience)[0]:
+        while True:
+            start = time.monotonic()
+            ready, _, _ = select.select([self], [], [], max(0, self.patience - self.waited))
+            self.waited += time.monotonic() - start
+            if ready:
+                return super().readinto(buffer)
+            self.waited = 0
             self.on_stall()
-        return super().readinto(buffer)
 
 
 def is_stream(name: str) -> bool:
@@ -57,15 +66,15 @@ def shown_name(name: str) -> str:
     return "standard input" if name == STANDARD_INPUT else name
 
 
-def open_bytes(name: str, patience: float, on_stall: Callable[[], None]) -> BufferedReader:
+def open_bytes(name: str, patience: float, on_stall: Callable[[], None]) -> WatchedFile:
     try:
         if name == STANDARD_INPUT:
-            file = _WatchedFile(sys.stdin.fileno(), closefd=False)
+            file = WatchedFile(sys.stdin.fileno(), closefd=False)
         else:
             # Without O_NONBLOCK, a named pipe that nobody writes to would hang here, unreported.
             extra = os.O_NONBLOCK | os.O_NOCTTY
-            file = _WatchedFile(name, opener=lambda path, flags: os.open(path, flags | extra))
+            file = WatchedFile(name, opener=lambda path, flags: os.open(path, flags | extra))
     except OSError as error:
         raise InputError(f"{name}: {error.strerror}. Give a file, or - for a pipe.") from None
     file.patience, file.on_stall = patience, on_stall
-    return BufferedReader(file)
+    return file

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -17,9 +18,14 @@ ALARM_NAMES = frozenset(
 )
 
 
+def caseless(name: str) -> str:
+    """macOS writes an accent in a file's name as a character of its own."""
+    return unicodedata.normalize("NFC", name).casefold()
+
+
 def plain(name: str) -> str:
     """A name without case, spaces, hyphens and underscores: `No Fire` equals `no_fire`."""
-    return re.sub(r"[\s_]|(?<=\w)-", "", name.casefold())
+    return re.sub(r"[\s_]|(?<=\w)-", "", caseless(name))
 
 
 def find_alarm(classes: Sequence[str], alarm: str | None, source: Path) -> str:

@@ -25,3 +25,5 @@ class FloatModel(Struct, frozen=True, forbid_unknown_fields=True):
             raise ValueError(f"a model needs two or more distinct classes, not {self.classes}")
         if self.alarm not in self.classes:
             raise ValueError(f"the alarm class {self.alarm!r} is not one of {self.classes}")
+        if isinstance(self.spec, MlccnnSpec) != isinstance(self.frontend, SensorFrontEnd):
+            raise ValueError("an ML-CCNN, and no other network, takes sensor readings")

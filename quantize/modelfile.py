@@ -1,6 +1,10 @@
 """Model files: safetensors arrays, described by versioned JSON. Nothing is unpickled."""
 
 import hashlib
+import zlib
+from collections.abc import Iterable
+from functools import reduce
+from math import prod
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +21,16 @@ from pyrospike.quantize.network import Network
 
 FORMAT_VERSION = 1
 MAX_FILE_BYTES = 256 << 20
+MAX_HEADER_BYTES = 4 << 20
+MAX_VALUES = 1 << 26
+_NUMBER_TYPES = {"I8", "I16", "I32", "I64", "U8", "U16", "U32", "U64", "F32", "F64"}
+_DAMAGE = (
+    safetensors.SafetensorError,
+    msgspec.DecodeError,
+    ValueError,
+    ArithmeticError,
+    RecursionError,
+)
 _METADATA_KEY = "pyrospike"
 
 
@@ -33,12 +47,16 @@ class Model(Struct, frozen=True, forbid_unknown_fields=True):
             raise ValueError("the integer network and the float model differ in their classes")
 
 
-class _Envelope(Struct):
+class _Versioned(Struct):
     version: int
+
+
+class _Envelope(_Versioned, omit_defaults=True):
     model: msgspec.Raw
+    checksum: int | None = None  # CRC-32 of the arrays, in the order of their names
 
 
-def _serialize(content: object) -> bytes:
+def _serialize(content: object, *, checked: bool = False) -> bytes:
     tensors: dict[str, NDArray[Any]] = {}
 
     def store(array: NDArray[Any]) -> str:
@@ -47,8 +65,14 @@ def _serialize(content: object) -> bytes:
         tensors[name := f"t{len(tensors)}"] = np.array(array, order="C")
         return name
 
-    text = msgspec.json.encode({"version": FORMAT_VERSION, "model": content}, enc_hook=store)
+    described = msgspec.Raw(msgspec.json.encode(content, enc_hook=store))
+    checksum = _checksum(tensors[name] for name in sorted(tensors)) if checked else None
+    text = msgspec.json.encode(_Envelope(FORMAT_VERSION, described, checksum))
     return safetensors.numpy.save(tensors, {_METADATA_KEY: text.decode()})
+
+
+def _checksum(arrays: Iterable[NDArray[Any]]) -> int:
+    return reduce(lambda crc, array: zlib.crc32(array.tobytes(), crc), arrays, 0)
 
 
 def network_hash(network: Network) -> int:
@@ -57,7 +81,7 @@ def network_hash(network: Network) -> int:
 
 
 def model_bytes(model: Model) -> bytes:
-    return _serialize(model)
+    return _serialize(model, checked=True)
 
 
 def save_model(model: Model, path: Path) -> None:
@@ -70,24 +94,42 @@ def load_model(path: Path) -> Model:
     if path.stat().st_size > MAX_FILE_BYTES:
         raise InputError(f"{path}: larger than {MAX_FILE_BYTES >> 20} MiB, the limit for a model.")
     try:
+        with path.open("rb") as raw:
+            if int.from_bytes(raw.read(8), "little") > MAX_HEADER_BYTES:
+                raise ValueError(f"no safetensors header of at most {MAX_HEADER_BYTES >> 20} MiB")
         with safetensors.safe_open(path, "numpy") as file:
-
-            def fetch(_type: type, name: str) -> NDArray[Any]:
-                array: NDArray[Any] = file.get_tensor(name)
-                if not np.isfinite(array).all():
-                    raise ValueError("an array holds NaN or infinity")
-                return array.astype(np.int64) if array.dtype.kind in "iu" else array
-
             text = (file.metadata() or {}).get(_METADATA_KEY, "{}")
-            envelope = msgspec.json.decode(text, type=_Envelope)
-            if envelope.version != FORMAT_VERSION:
+            if (version := msgspec.json.decode(text, type=_Versioned).version) != FORMAT_VERSION:
                 raise InputError(
-                    f"{path}: has format version {envelope.version}, and this release reads "
+                    f"{path}: has format version {version}, and this release reads "
                     f"version {FORMAT_VERSION}. Upgrade pyrospike."
                 )
-            return msgspec.json.decode(envelope.model, type=Model, dec_hook=fetch)
-    except (safetensors.SafetensorError, msgspec.DecodeError) as error:
+            return _decode(file, msgspec.json.decode(text, type=_Envelope))
+    except _DAMAGE as error:
         raise InputError(
             f"{path}: not a whole pyrospike model file ({error}). Copy it again, or make one "
             "with `pyrospike train`."
         ) from None
+
+
+def _decode(file: Any, envelope: _Envelope) -> Model:
+    parts = {name: file.get_slice(name) for name in sorted(file.keys())}
+    if others := {part.get_dtype() for part in parts.values()} - _NUMBER_TYPES:
+        raise ValueError(f"an array is of type {min(others)}")
+    if sum(prod(part.get_shape()) for part in parts.values()) > MAX_VALUES:
+        raise ValueError(f"its arrays hold more than {MAX_VALUES:,} values, the limit")
+    unused = set(parts)
+
+    def fetch(_type: type, name: str) -> NDArray[Any]:
+        if name not in unused:
+            raise ValueError(f"the array {name!r:.40} is missing, or used twice")
+        unused.remove(name)
+        array: NDArray[Any] = file.get_tensor(name)
+        if not np.isfinite(array).all():
+            raise ValueError("an array holds NaN or infinity")
+        return array.astype(np.int64) if array.dtype.kind in "iu" else array
+
+    model = msgspec.json.decode(envelope.model, type=Model, dec_hook=fetch)
+    if envelope.checksum not in (None, _checksum(map(file.get_tensor, parts))):
+        raise ValueError("its arrays are damaged")
+    return model

@@ -8,6 +8,7 @@
 #include <poll.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "detection.h"
@@ -15,7 +16,8 @@
 static struct {
     const char *name;
     void (*on_fault)(const char *cause);
-    int file, patience_milliseconds, live, ended;
+    int file, live, ended;
+    double patience, waited; /* seconds */
     unsigned char bytes[1 << 16];
     size_t used, filled;
 } input;
@@ -26,7 +28,7 @@ void input_open(const options *given, void (*on_fault)(const char *cause))
     struct stat kind;
     input.name = standard ? "standard input" : given->path;
     input.on_fault = on_fault;
-    input.patience_milliseconds = (int)(given->patience * 1000);
+    input.patience = given->patience;
     /* Without O_NONBLOCK, a named pipe that nobody writes to would hang here, unreported. */
     input.file = standard ? STDIN_FILENO : open(given->path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
     if (input.file < 0 || fstat(input.file, &kind))
@@ -35,11 +37,24 @@ void input_open(const options *given, void (*on_fault)(const char *cause))
     input.live = !S_ISREG(kind.st_mode);
 }
 
+static double now(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
+}
+
+void input_was_useful(void) { input.waited = 0; }
+
 static int refill(void)
 {
     while (!input.ended) {
         struct pollfd waiting = {.fd = input.file, .events = POLLIN};
-        if (poll(&waiting, 1, input.patience_milliseconds) == 0) {
+        const double start = now(), left = input.patience - input.waited;
+        const int ready = poll(&waiting, 1, left > 0 ? (int)(left * 1000) : 0);
+        input.waited += now() - start;
+        if (!ready) {
+            input.waited = 0;
             input.on_fault(PYRO_FAULT_STALLED);
             continue;
         }

@@ -12,6 +12,9 @@ void input_open(const options *given, void (*on_fault)(const char *cause));
 /* Gives fewer than `size` bytes only at the end. */
 size_t input_read(void *bytes, size_t size);
 
+/* Waits add up until this is called, so that a trickle of useless bytes is no sign of life. */
+void input_was_useful(void);
+
 /* Reports the end of the input as a fault, unless it is a regular file's. */
 void input_close(void);
 

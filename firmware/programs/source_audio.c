@@ -96,6 +96,7 @@ void source_run(const options *given, pyro_window_handler *handler, void *contex
                PYRO_RATE, PYRO_DECIMATION * PYRO_RATE, PYRO_RATE);
     do {
         feed(bytes, size);
+        input_was_useful();
         size = input_read(bytes, left < sizeof bytes ? (size_t)left : sizeof bytes);
         if (left != ENDLESS) left -= size;
     } while (size);

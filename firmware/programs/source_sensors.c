@@ -104,6 +104,17 @@ static size_t find_columns(size_t *columns, const char **missing)
     return found;
 }
 
+/* Logs that were joined name their columns again, perhaps in another order. */
+static int take_header(void)
+{
+    size_t columns[PYRO_FEATURES];
+    const char *missing;
+    if (rows.damaged || find_columns(columns, &missing) < PYRO_FEATURES) return 0;
+    memcpy(rows.columns, columns, sizeof columns);
+    rows.width = rows.count, rows.named = rows.filled;
+    return 1;
+}
+
 static void read_header(void)
 {
     static const char separators[] = PYRO_SEPARATORS;
@@ -112,9 +123,8 @@ static void read_header(void)
     while (rows.number < PYRO_HEADER_ROWS && read_line())
         for (size_t at = 0; at < sizeof separators; at++) {
             split(rows.separator = separators[at]);
-            rows.width = rows.count, rows.named = rows.filled;
+            if (take_header()) return;
             const size_t found = find_columns(rows.columns, &missing);
-            if (found == PYRO_FEATURES && !rows.damaged) return;
             if (found > most) most = found, nearest = missing;
         }
     input_close();
@@ -122,12 +132,12 @@ static void read_header(void)
            "in UTF-8.", input_name(), nearest);
 }
 
-static int is_header(void)
+/* A whole row that starts with a spreadsheet's error, such as #N/A, is none. */
+static int is_comment(void)
 {
-    size_t columns[PYRO_FEATURES];
-    const char *missing;
-    return find_columns(columns, &missing) == PYRO_FEATURES &&
-           !memcmp(columns, rows.columns, sizeof columns);
+    const char *const first = rows.cells[0];
+    if (*first != '#') return 0;
+    return rows.filled < rows.named || !(first[1] == '#' || isupper((unsigned char)first[1]));
 }
 
 /* Returns NULL, or why the row cannot be judged. */
@@ -159,10 +169,11 @@ void source_run(const options *given, pyro_window_handler *handler, void *contex
     read_header();
     while (read_line()) {
         split(rows.separator);
-        if (!rows.damaged && (!rows.filled || *rows.cells[0] == '#')) continue;
+        if (!rows.damaged && (!rows.filled || is_comment())) continue;
         const char *const fault = read_readings(readings);
-        if (fault && is_header()) continue; /* logs that were joined repeat it */
+        if (fault && take_header()) continue;
         any = 1;
+        input_was_useful();
         if (fault) {
             on_fault(fault);
             continue;

@@ -15,7 +15,9 @@ INTERRUPTED = 130
 
 def _show(text: str) -> None:
     try:
-        print(text, flush=True)
+        # A name that the terminal's encoding lacks must not lose the result.
+        encoding = sys.stdout.encoding or "utf-8"
+        print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
     except BrokenPipeError:  # the reader has all it wanted, and the status must still be right
         sys.stdout = None
 
@@ -40,6 +42,9 @@ def main(words: list[str] | None = None) -> int:
         return 2
     except OSError as error:
         log.error("pyrospike: %s. Check the path, its permissions and the free space.", error)
+        return 2
+    except MemoryError:
+        log.error("pyrospike: out of memory. Give fewer or shorter files, or a smaller model.")
         return 2
     except KeyboardInterrupt:
         log.error("pyrospike: interrupted")

@@ -15,9 +15,9 @@ from pyrospike.hw.manifest import MANIFEST, MODEL, RTL, Manifest, verilog_digest
 from pyrospike.hw.plan.planner import Goal, Plan, candidates, choose, frontier
 from pyrospike.kinds import Summary
 from pyrospike.model.errors import InputError
-from pyrospike.model.files import write_folder
+from pyrospike.model.files import foreign_file, write_folder
 from pyrospike.quantize.modelfile import Model, model_bytes, network_hash
-from pyrospike.sim.outputs import REPORT, remove_report
+from pyrospike.sim.outputs import REPORT, remove_report, report_files
 
 
 def design_files(
@@ -114,6 +114,20 @@ def _summary(plans: list[Plan], board: Board) -> Summary:
     }
 
 
+def _write_design(folder: Path, files: dict[str, bytes | str], board: Board) -> None:
+    """A report beside an earlier design is ours, and out of date. `verify` would replace any."""
+    earlier = []
+    for slot in (Slot(board.family, index) for index in range(MAX_CORES)):
+        manifest, report = in_slot(slot, MANIFEST), folder / in_slot(slot, REPORT)
+        if (folder / manifest).exists():
+            earlier.append(report)
+        elif manifest in files and (found := report_files(report)):
+            raise foreign_file(found[0])
+    write_folder(folder, files)
+    for report in earlier:
+        remove_report(report)
+
+
 def plan(
     model: PathArgument,
     *,
@@ -152,9 +166,7 @@ def build(
         own = design_files(*core, target, slot.name)
         files |= {in_slot(slot, name): content for name, content in own.items()}
     files |= system_files([(opened.trained, chosen) for opened, chosen, _ in cores], target)
-    write_folder(Path(output), files)
-    for index in range(MAX_CORES):
-        remove_report(Path(output, in_slot(Slot(target.family, index), REPORT)))
+    _write_design(Path(output), files, target)
     return {
         **_summary([chosen for _, chosen, _ in cores], target),
         "verilog": str(Path(output, RTL)),

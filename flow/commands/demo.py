@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pyrospike.bundled import bundled_models
 from pyrospike.commands.build import build
-from pyrospike.commands.models import PathArgument
+from pyrospike.commands.models import PathArgument, without_caveats
 from pyrospike.commands.verify import verify
 from pyrospike.kinds import Summary
 
@@ -18,7 +18,8 @@ def demo(output: PathArgument = "out/demo", *, board: PathArgument = "pynq-z2") 
     for name in bundled_models():
         log.info("Building %s", name)
         built = build(name, Path(output, name), board=board)
-        checked = verify(Path(output, name))
+        with without_caveats():
+            checked = verify(Path(output, name))
         failures += checked["failures"]
         designs.append(
             {

@@ -8,7 +8,7 @@ from typing import Literal, TypeVar
 
 from tqdm import tqdm
 
-from pyrospike.commands.models import PathArgument, integer_network
+from pyrospike.commands.models import PathArgument, fed_network
 from pyrospike.kinds import kind_of
 from pyrospike.model.arrays import Ints
 from pyrospike.model.errors import InputError, ToolError
@@ -47,9 +47,12 @@ def default_engine(model: Model) -> Engine:
 def run_engine(model: Model, name: PathArgument, samples: Samples, engine: Engine) -> Results:
     """A sample with a fault comes out as the alarm class, whatever the engine made of it."""
     if engine == "float":
-        results = kind_of(model.trained).run_float(model.trained, samples.x)
+        try:
+            results = kind_of(model.trained).run_float(model.trained, samples.x)
+        except InputError as error:
+            raise InputError(f"{name}: {error}") from None
     elif engine in ("integer", "rtl"):
-        network = integer_network(model, name)
+        network = fed_network(model, name)
         mark_misfits(samples, model.trained, network)
         codes = network.input.encode(samples.x)
         results = (

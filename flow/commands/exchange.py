@@ -14,11 +14,12 @@ from pyrospike.kinds import Summary
 from pyrospike.model.audio.spec import MelFrontEnd
 from pyrospike.model.csnn.spec import CsnnSpec
 from pyrospike.model.errors import InputError
-from pyrospike.model.files import write_whole
+from pyrospike.model.files import require_replaceable, write_whole
 from pyrospike.model.imported.frontend import Features
 from pyrospike.model.imported.importer import Imported, import_network
 from pyrospike.model.imported.layer import FloatLayer
 from pyrospike.model.imported.nir_export import nir_file
+from pyrospike.model.imported.nir_graph import METADATA_KEY
 from pyrospike.model.imported.options import ImportOptions
 from pyrospike.model.imported.spec import ImportedSpec
 from pyrospike.quantize.modelfile import Model, save_model
@@ -120,8 +121,8 @@ def export_model(model: PathArgument, output: PathArgument, *, dt: float | None 
     dt = float(trained.recipe.get("dt") or USUAL_DT) if dt is None else dt
     if not 0 < dt < inf:
         raise InputError(f"--dt must be a positive number of seconds, not {dt}.")
-    if path.exists() and not (path.is_file() and path.read_bytes().startswith(_HDF5_START)):
-        raise InputError(f"{path}: exists and is not a NIR file. Choose another name.")
+    mark = METADATA_KEY.encode()
+    require_replaceable(path, lambda old: old.startswith(_HDF5_START) and mark in old)
     try:
         content, stated = nir_file(spec, dt, {"classes": trained.classes, "alarm": trained.alarm})
     except InputError as error:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pyrospike.commands.models import PathArgument, integer_network, open_model
+from pyrospike.commands.models import PathArgument, fed_network, open_model
 from pyrospike.firmware import detection
 from pyrospike.firmware.detection import Alarm, Verdict
 from pyrospike.firmware.rows import row_windows
@@ -18,11 +18,12 @@ from pyrospike.firmware.window import Watch, Window, is_stream, shown_name
 from pyrospike.kinds import Summary
 from pyrospike.model.audio.spec import MelFrontEnd
 from pyrospike.model.errors import InputError
+from pyrospike.model.files import require_replaceable
 from pyrospike.model.sensors.spec import SensorFrontEnd
 from pyrospike.quantize import integer
 from pyrospike.quantize.decision import Flag
 from pyrospike.quantize.network import Network
-from pyrospike.report.timeline import PLOT_FORMATS, Judged, Timeline
+from pyrospike.report.timeline import PLOT_FORMATS, Judged, Timeline, is_timeline
 
 log = logging.getLogger(__name__)
 
@@ -47,9 +48,11 @@ def listen(
     `hop` is in seconds, and `rate` is that of raw samples. `frozen` equal rows count as a fault,
     as do `patience` seconds without input.
     """
-    _check_options(Path(output), hop, votes, windows, margin, frozen, patience)
+    check_voting(hop, votes, windows)
+    _check_options(Path(output), margin, frozen, patience)
+    require_replaceable(Path(output), is_timeline)
     opened = open_model(model)
-    network, name = integer_network(opened, model), str(file)
+    network, name = fed_network(opened, model), str(file)
     alarm, live = Alarm(votes, windows), is_stream(name)
 
     def follow(stream: Iterator[Window]) -> None:
@@ -118,15 +121,7 @@ def judge(
             )
 
 
-def _check_options(
-    output: Path,
-    hop: float,
-    votes: int,
-    windows: int,
-    margin: int,
-    frozen: int,
-    patience: float | None,
-) -> None:
+def check_voting(hop: float, votes: int, windows: int) -> None:
     most, longest = detection.MAX_WINDOWS, detection.MAX_HOP_SECONDS
     if not 1 <= votes <= windows <= most:
         raise InputError(
@@ -135,6 +130,9 @@ def _check_options(
         )
     if not 0 < hop <= longest:
         raise InputError(f"--hop must be above 0 and at most {longest} seconds, not {hop}.")
+
+
+def _check_options(output: Path, margin: int, frozen: int, patience: float | None) -> None:
     shortest, longest_wait = detection.MIN_PATIENCE_SECONDS, detection.MAX_PATIENCE_SECONDS
     if patience is not None and not shortest <= patience <= longest_wait:
         raise InputError(

@@ -1,5 +1,6 @@
 """`pyrospike pack`."""
 
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -10,11 +11,11 @@ from pyrospike.hw.manifest import Design, load_design
 from pyrospike.hw.plan import loadable
 from pyrospike.kinds import Summary
 from pyrospike.model.errors import InputError
-from pyrospike.model.files import write_whole
+from pyrospike.model.files import require_replaceable, write_whole
 from pyrospike.quantize import integer
 from pyrospike.quantize.modelfile import Model, network_hash
 
-IMAGE_SUFFIX = ".image"
+_CRC_RESIDUE = 0x2144DF1C  # the CRC of any bytes that end in their own
 
 
 def image_for(design: Design, model: Model, name: PathArgument) -> bytes:
@@ -36,12 +37,10 @@ def image_for(design: Design, model: Model, name: PathArgument) -> bytes:
 
 def pack(model: PathArgument, folder: PathArgument, output: PathArgument) -> Summary:
     """Write the image with which a driver loads `model` into the loadable design in `folder`."""
-    if Path(output).exists() and Path(output).suffix != IMAGE_SUFFIX:
-        raise InputError(
-            f"{output}: exists, and only a {IMAGE_SUFFIX} file is replaced. Rename it."
-        )
-    opened = open_model(model)
-    image = image_for(load_design(Path(folder)), opened, model)
+    opened, design = open_model(model), load_design(Path(folder))
+    image = image_for(design, opened, model)
+    self_test = 4 * (2 + design.network.classes)
+    require_replaceable(Path(output), lambda old: zlib.crc32(old[:-self_test]) == _CRC_RESIDUE)
     write_whole(Path(output), image)
     identity = network_hash(integer_network(opened, model))
     return {"image": str(output), "bytes": len(image), "model_hash": f"{identity:016x}"}

@@ -15,8 +15,9 @@ from pyrospike.model.audio.mel import full_scale_db
 from pyrospike.model.audio.spec import MelFrontEnd
 from pyrospike.model.audio.splits import split_recordings
 from pyrospike.model.errors import InputError
-from pyrospike.model.imported.dataset import has_labels, read_samples, synthetic_samples
+from pyrospike.model.imported.dataset import read_samples, synthetic_samples
 from pyrospike.model.imported.spec import ImportedSpec
+from pyrospike.model.npz import has_labels
 from pyrospike.model.samples import Samples, evenly_spaced
 from pyrospike.model.trained import FloatModel
 from pyrospike.quantize import integer

@@ -1,5 +1,6 @@
 """Writing the report: its JSON, and one HTML page that needs no other file."""
 
+import json
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -47,5 +48,5 @@ def write_report(
     )
     paths = {"report": folder / PAGE, "report_json": folder / FINDINGS}
     write_whole(paths["report"], page)
-    write_whole(paths["report_json"], msgspec.json.format(msgspec.json.encode(findings)))
+    write_whole(paths["report_json"], json.dumps(msgspec.to_builtins(findings), indent=2))
     return paths

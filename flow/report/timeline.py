@@ -14,11 +14,18 @@ from pyrospike.model.files import write_whole
 from pyrospike.report.plots import ACCENT, BLUE, GREY
 
 PLOT_FORMATS = ("png", "svg", "pdf")
+_MAKER = "pyrospike listen"  # in a plot's metadata
 MAX_SPANS = 1000
 MAX_BINS = 2048
 _COLOURS = {State.ALARM: ACCENT, State.FAULT: BLUE, State.UNSURE: "#d6d3d1", State.CLEAR: "#86c79b"}
 # A bin shows the most urgent state of its windows.
 _URGENCY = (State.CLEAR, State.UNSURE, State.FAULT, State.ALARM)
+
+
+def is_timeline(content: bytes) -> bool:
+    """Whether its PNG, PDF or SVG metadata says so."""
+    marks = f"Creator\0{_MAKER}", f"/Creator ({_MAKER})", f"<dc:title>{_MAKER}</dc:title>"
+    return any(mark.encode() in content for mark in marks)
 
 
 @dataclass(frozen=True)
@@ -106,5 +113,6 @@ class Timeline:
         level.stairs(self._peaks[:count, 1], edges, color=GREY, baseline=None)
         level.set(ylabel=self._level_name, xlabel=self.unit)
         picture = io.BytesIO()
-        figure.savefig(picture, format=path.suffix.lower().lstrip("."), dpi=110)
+        form = path.suffix.lower().lstrip(".")
+        figure.savefig(picture, format=form, dpi=110, metadata={"Creator": _MAKER})
         write_whole(path, picture.getvalue())

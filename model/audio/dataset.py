@@ -1,7 +1,5 @@
 """Finding labelled recordings: in class folders, in split folders of those, or in an `.npz`."""
 
-import zipfile
-import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,10 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from pyrospike.model.arrays import Floats
-from pyrospike.model.audio.files import SUFFIXES
+from pyrospike.model.audio.files import LOUDEST, SUFFIXES
 from pyrospike.model.audio.recording import Recording
 from pyrospike.model.audio.spec import MelFrontEnd
 from pyrospike.model.errors import InputError
+from pyrospike.model.files import as_text
+from pyrospike.model.npz import is_arrays, read_array
 
 _SPLIT_NAMES = {
     "train": "train",
@@ -63,7 +63,7 @@ def list_recordings(frontend: MelFrontEnd, data: Path) -> Part:
     if not data.is_dir():
         raise InputError(f"{data}: neither a folder nor an .npz file. {_LAYOUT}")
     files = [
-        (path, folder.name)
+        (path, as_text(folder.name))
         for folder in _entries(data)
         if folder.is_dir()
         for path in _files_under(folder)
@@ -82,25 +82,20 @@ def left_out_note(names: Sequence[str], reason: str) -> str:
     return f" (without {names[0]}{more}: {reason})" if names else ""
 
 
-def is_arrays(path: Path) -> bool:
-    return path.suffix.lower() == ".npz" and path.is_file()
-
-
 def read_arrays(frontend: MelFrontEnd, path: Path, labelled: bool) -> list[Recording]:
     """`x` is sound [recording, sample] at the front end's rate, or decibels [clip, frame, band]."""
+    cure = (
+        f"With numpy.savez, save labels `y` and `x` as sound [clip, sample] at {frontend.rate} Hz "
+        f"or as decibels [clip, {frontend.frames}, {frontend.bands}]."
+    )
     try:
-        with np.load(path, allow_pickle=False) as arrays:
-            x = _sound_or_features(frontend, arrays["x"])
-            y = arrays["y"].reshape(len(x)) if labelled else np.full(len(x), "")
-        if y.dtype.kind in "bf" and (y == y.round()).all():
+        x = _sound_or_features(frontend, read_array(path, "x", cure))
+        y = read_array(path, "y", cure).reshape(len(x)) if labelled else np.full(len(x), "")
+        if y.dtype.kind == "b" or (y.dtype.kind == "f" and (y == y.round()).all()):
             y = y.astype(int)
         labels = y.astype(str).tolist()
-    except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        raise InputError(
-            f"{path}: not a set of clips ({error}). With numpy.savez, save labels `y` and `x` as "
-            f"sound [clip, sample] at {frontend.rate} Hz or as decibels "
-            f"[clip, {frontend.frames}, {frontend.bands}]."
-        ) from None
+    except (ValueError, TypeError) as error:
+        raise InputError(f"{path}: not a set of clips ({error}). {cure}") from None
     return [Recording(f"{path}[{at}]", x[at], label) for at, label in enumerate(labels)]
 
 
@@ -114,8 +109,10 @@ def _sound_or_features(frontend: MelFrontEnd, x: Floats) -> Floats:
     if not (finite := np.isfinite(values).reshape(len(x), -1).all(axis=1)).all():
         raise ValueError(f"x[{finite.argmin()}] holds NaN or infinity")
     if x.ndim > 2:
-        return np.maximum(values.reshape(-1, *features), frontend.floor_db)
-    return values / 2.0 ** (8 * x.itemsize - 1) if x.dtype.kind == "i" else values
+        return values.reshape(-1, *features).clip(frontend.floor_db, 20 * np.log10(LOUDEST).item())
+    if x.dtype.kind == "i":
+        return values / 2.0 ** (8 * x.itemsize - 1)
+    return values.clip(-LOUDEST, LOUDEST)
 
 
 def _is_audio(path: Path) -> bool:

@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 import soundfile
@@ -19,14 +20,29 @@ SUFFIXES = frozenset(
     {".aif", ".aiff", ".au", ".caf", ".flac", ".mp3", ".oga", ".ogg", ".opus", ".rf64", ".w64"}
     | {".wav", ".wave"}
 )
+LOUDEST = 1e6  # times full scale; samples are limited to it, so that no power overflows
 _MIN_RATE = 1000  # a header that claims less would swell to gigabytes when resampled
 _BLOCK_FRAMES = 1 << 17
-_UNSUPPORTED_ENCODING = 18  # libsndfile's SFE_UNIMPLEMENTED
+_UNRECOGNISED, _UNSUPPORTED_ENCODING = 1, 18  # libsndfile's errors
+_UNKNOWN_FRAMES = (1 << 63) - 1
 # libsndfile reads a cut-off file as far as it goes, and says so only in its log. A length of
 # about 2**31 or more is what a recorder writes when it cannot go back to fill the length in.
 _SHORT = re.compile(r"^ *(?:data|SSND|Data Size|Riff size|riff) *: (\d+) \(should be (\d+)", re.M)
 _UNKNOWN_LENGTH = 0x7FFF0000
 _NO_END = re.compile("lacks an end-of-stream|ended unexpectedly")
+_HOLE = "libogg reports a hole"
+# Nor does it read beyond the length in a header. Tags may follow the sound, inside a container of
+# this size or in a few bytes after it.
+_CONTAINER = re.compile(r"^ *(?:RIFF|RIFX|FORM|Riff size|riff) *: (\d+)", re.M)
+_TAG_BYTES = 4096
+
+
+class _InOrder(soundfile.SoundFile):  # type: ignore[misc]
+    """soundfile would seek after each block, which upsets MP3, and FLAC of unknown length."""
+
+    def seekable(self) -> bool:
+        upset = self.format == "MP3" or (self.format, self.frames) == ("FLAC", _UNKNOWN_FRAMES)
+        return not upset and bool(super().seekable())
 
 
 def read_blocks(path: Path, rate: int) -> Iterator[Floats]:
@@ -44,6 +60,7 @@ def read_blocks(path: Path, rate: int) -> Iterator[Floats]:
         if file_rate != rate and not resampler:
             resampler = soxr.ResampleStream(file_rate, rate, 1)
         frames += len(block)
+        block = block.clip(-LOUDEST, LOUDEST)
         mono = block.mean(axis=1) if block.shape[1] > 1 else block[:, 0]
         yield resampler.resample_chunk(mono) if resampler else mono
     if not frames:
@@ -60,17 +77,17 @@ def read_audio(path: Path, rate: int) -> Floats:
 def _decode(path: Path) -> Iterator[tuple[int, Floats]]:
     """The file's rate, with each block [frame, channel]."""
     if not path.is_file():
-        raise InputError(f"{path}: no such file. Give a WAV, FLAC, Ogg or MP3 file.")
+        cause = "is a folder" if path.is_dir() else "no such file"
+        raise InputError(f"{path}: {cause}. Give a WAV, FLAC, Ogg or MP3 file.")
     try:
-        with soundfile.SoundFile(os.fsencode(path)) as file:
+        with path.open("rb", 0) as raw, _open(path, raw) as file:
             frames = 0
             while len(block := file.read(_BLOCK_FRAMES, "float32", always_2d=True)):
                 frames += len(block)
                 yield file.samplerate, block
-            if _cut_off(file, frames):
-                seconds = frames / file.samplerate
-                raise InputError(f"{path}: cut off after {seconds:.2f} s. Copy or export it again.")
-    except (soundfile.SoundFileError, TypeError) as error:  # TypeError: headerless `.raw`
+            if damage := _damage(file, frames, raw.tell(), path.stat().st_size):
+                raise InputError(f"{path}: {damage}.")
+    except soundfile.SoundFileError as error:
         unsupported = getattr(error, "code", None) == _UNSUPPORTED_ENCODING
         if not (unsupported and (wide := _read_wide_pcm(path))):
             cause = str(getattr(error, "error_string", error)).rstrip(".")
@@ -81,13 +98,36 @@ def _decode(path: Path) -> Iterator[tuple[int, Floats]]:
         yield wide
 
 
-def _cut_off(file: soundfile.SoundFile, frames_read: int) -> bool:
-    log = file.extra_info
-    if any(int(has) < int(claims) < _UNKNOWN_LENGTH for claims, has in _SHORT.findall(log)):
-        return True
-    # An MP3 without a length tag only estimates its length.
-    slack = 0.02 if file.format == "MP3" else 0
-    return bool(_NO_END.search(log) or frames_read < file.frames * (1 - slack))
+def _open(path: Path, raw: BinaryIO) -> soundfile.SoundFile:
+    """The position of `raw` then tells how far the decoder has read."""
+    try:
+        return _InOrder(os.dup(raw.fileno()))
+    except soundfile.LibsndfileError as error:
+        if error.code != _UNRECOGNISED or path.suffix.lower() != ".mp3":
+            raise
+    # An MP3 with padding before its first frame is known only by its name.
+    raw.seek(0, os.SEEK_END)
+    return _InOrder(os.fsencode(path))
+
+
+def _damage(file: soundfile.SoundFile, frames_read: int, position: int, size: int) -> str | None:
+    """Why the frames that were read are not all of the recording."""
+    log, seconds = file.extra_info, frames_read / file.samplerate
+    short = any(int(has) < int(claims) < _UNKNOWN_LENGTH for claims, has in _SHORT.findall(log))
+    # An MP3 without a length tag only estimates its length, as if its bit rate were constant.
+    slack = 0.02 if file.format == "MP3" and ": variable" not in log else 0
+    promised = 0 if (file.format, file.frames) == ("FLAC", _UNKNOWN_FRAMES) else file.frames
+    if short or _NO_END.search(log) or frames_read < promised * (1 - slack):
+        return f"cut off after {seconds:.2f} s. Copy or export it again"
+    if _HOLE in log:
+        return "a part in the middle is damaged. Copy or export it again"
+    unread = size - max([position, *map(int, _CONTAINER.findall(log))])
+    if unread > _TAG_BYTES + slack * size:
+        return (
+            f"its header gives {seconds:.2f} s, but {unread:,} more bytes follow. If files were "
+            "joined or the recorder stopped early, export the whole recording again"
+        )
+    return None
 
 
 def _read_wide_pcm(path: Path) -> tuple[int, Floats] | None:

@@ -37,6 +37,9 @@ class Recording:
     def blocks(self, rate: int) -> Iterable[Floats]:
         return read_blocks(self.sound, rate) if isinstance(self.sound, Path) else [self.sound]
 
+    def whole(self, rate: int) -> Floats:
+        return np.concatenate(list(self.blocks(rate)))
+
 
 @dataclass(frozen=True)
 class Clip:
@@ -49,7 +52,7 @@ class Clip:
 def clips_of(frontend: MelFrontEnd, recording: Recording) -> Iterator[Clip]:
     """Consecutive clips, and a last one that ends where the recording does."""
     if (features := recording.features) is not None:
-        fault = DEAD if _dead_features(frontend, features) else None
+        fault = _fault_of_features(frontend, features)
         yield Clip(recording.name, features, int(fingerprints([features])[0]), fault)
         return
     for start, sound in _windows(frontend, recording):
@@ -78,12 +81,13 @@ def fault_of(frontend: MelFrontEnd, sound: Floats) -> str | None:
     return None
 
 
-def _dead_features(frontend: MelFrontEnd, features: Floats) -> bool:
+def _fault_of_features(frontend: MelFrontEnd, features: Floats) -> str | None:
     edge = frontend.window // frontend.hop
     inner = features[edge:-edge]
-    with np.errstate(over="ignore"):
-        loudest = (10 ** (inner / 10) @ band_shares(frontend)).max()
-    return bool(loudest < FAINT_POWER or not np.ptp(inner, axis=0).any())
+    loudest = (10 ** (inner / 10) @ band_shares(frontend)).max()
+    if loudest > OVERLOAD**2:
+        return OVERLOADED
+    return DEAD if loudest < FAINT_POWER or not np.ptp(inner, axis=0).any() else None
 
 
 def _fingerprint(sound: Floats) -> int:

@@ -31,8 +31,9 @@ class MelFrontEnd(Struct, frozen=True, tag="mel", forbid_unknown_fields=True):
             raise ValueError("the window must be even, from one hop to 16384 samples")
         if not (2 * self.window < self.clip_samples <= 60 * self.rate and self.frames <= 4096):
             raise ValueError("a clip must be over two windows, and at most 60 s and 4096 frames")
-        if not 0 <= self.low_hz < (self.high_hz or self.rate / 2) <= self.rate / 2:
-            raise ValueError("the bands must lie from 0 Hz to half the rate")
+        high_hz = self.rate / 2 if self.high_hz is None else self.high_hz
+        if not (0 <= self.low_hz <= high_hz - self.bands and high_hz <= self.rate / 2):
+            raise ValueError("the bands must lie from 0 Hz to half the rate, 1 Hz or more apart")
         if not 2 <= (self.taper or self.window) <= self.window:
             raise ValueError("the taper must be from 2 samples to the window")
         if not -200 <= self.floor_db <= 0:
@@ -41,3 +42,7 @@ class MelFrontEnd(Struct, frozen=True, tag="mel", forbid_unknown_fields=True):
     @property
     def frames(self) -> int:
         return 1 + self.clip_samples // self.hop
+
+    @property
+    def values(self) -> int:
+        return self.frames * self.bands

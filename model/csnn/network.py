@@ -104,8 +104,11 @@ def shape_of(model: FloatModel) -> tuple[CsnnSpec, MelFrontEnd]:
 def network_of(model: FloatModel) -> Csnn:
     """The trained network, ready to run."""
     try:
+        state = {name: torch.tensor(w) for name, w in model.weights.items()}
+        with torch.device("meta"):  # so that an absurd shape fails before it takes any memory
+            Csnn(*shape_of(model), len(model.classes)).load_state_dict(state, assign=True)
         network = Csnn(*shape_of(model), len(model.classes))
-        network.load_state_dict({name: torch.tensor(w) for name, w in model.weights.items()})
+        network.load_state_dict(state)
     except RuntimeError:
         raise InputError("the model's weights do not fit its shape. Train it again.") from None
     return network.to(best_device()).eval()

@@ -1,7 +1,5 @@
 """Samples from an `.npz` in PyTorch's layouts: x is [sample, ...] or [sample, step, ...]."""
 
-import zipfile
-import zlib
 from collections.abc import Sequence
 from math import prod
 from pathlib import Path
@@ -14,27 +12,8 @@ from pyrospike.model.arrays import Floats, Ints
 from pyrospike.model.classes import class_index
 from pyrospike.model.errors import InputError
 from pyrospike.model.imported.spec import ImportedSpec
+from pyrospike.model.npz import read_array
 from pyrospike.model.samples import Samples, evenly_spaced
-
-
-def read_array(path: Path, name: str, cure: str) -> NDArray[Any]:
-    if not path.is_file():
-        raise InputError(f"{path}: not a file. {cure}")
-    try:
-        with np.load(path, allow_pickle=False) as arrays:
-            array: NDArray[Any] = arrays[name]
-    except KeyError:
-        raise InputError(f"{path}: has no array {name!r}. {cure}") from None
-    except (ValueError, TypeError, EOFError, zipfile.BadZipFile, zlib.error):
-        raise InputError(f"{path}: not a whole .npz of plain arrays. {cure}") from None
-    return array
-
-
-def has_labels(path: Path) -> bool:
-    if not zipfile.is_zipfile(path):
-        return False
-    with zipfile.ZipFile(path) as file:
-        return "y.npy" in file.namelist()
 
 
 def read_x(path: Path) -> NDArray[Any]:

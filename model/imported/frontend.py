@@ -4,7 +4,6 @@ Any logarithm and fixed normalisation is a scale and shift of decibels. Those fo
 layer, so that every model takes decibels and one C front end serves them all.
 """
 
-import tomllib
 from collections.abc import Callable, Mapping
 from math import log, log10
 from os import PathLike
@@ -19,6 +18,7 @@ from pyrospike.model.arrays import Floats
 from pyrospike.model.audio.mel import log_mel
 from pyrospike.model.audio.spec import MelFrontEnd
 from pyrospike.model.errors import InputError
+from pyrospike.model.toml import read_toml
 
 Features = Callable[[Any], Any] | str | PathLike[str]  # a function, `file.py:function` or an .npz
 _PER_DECIBEL = {"db": 1.0, "log10": 0.1, "ln": log(10) / 10}
@@ -86,17 +86,15 @@ class Statement(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 def read_statement(given: str | Mapping[str, Any]) -> Statement:
     where = "the front end" if isinstance(given, Mapping) else given
-    try:
-        fields = (
-            dict(given) if isinstance(given, Mapping) else tomllib.loads(Path(given).read_text())
-        )
-    except (OSError, ValueError) as error:
-        raise InputError(f"{where}: cannot be read ({error}). Give a TOML file.") from None
+    if isinstance(given, Mapping):
+        fields = dict(given)
+    else:
+        fields = read_toml(Path(given), "front-end", "Give lines such as `rate = 16000`.")
     for name, why in _NOT_STREAMING.items():
         if (value := fields.pop(name, None)) not in (None, "none", "fixed", 1):
             raise InputError(f"{where}: {name} = {value!r} {why}.")
     try:
         return msgspec.convert(fields, Statement)
-    except msgspec.ValidationError as error:
+    except (msgspec.ValidationError, OverflowError) as error:
         known = ", ".join(Statement.__struct_fields__)
         raise InputError(f"{where}: {error}. A front end has: {known}.") from None

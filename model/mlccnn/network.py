@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from pyrospike.model.arrays import Floats, Traces
+from pyrospike.model.errors import InputError
 from pyrospike.model.mlccnn.grid import TAPS, neighbours
 from pyrospike.model.mlccnn.spec import GAMMA_RANGE, NORM_EPSILON, MlccnnSpec
 from pyrospike.model.trained import FloatModel
@@ -44,10 +45,12 @@ class Mlccnn(nn.Module):
     @classmethod
     def load(cls, model: FloatModel) -> Self:
         """The trained network, in double precision."""
-        spec, (classes, _) = model.spec, model.weights["output.weight"].shape
-        assert isinstance(spec, MlccnnSpec)
-        network = cls(spec, model.weights["hidden.weight"].shape[1] // spec.steps, classes).double()
-        network.load_state_dict({name: torch.tensor(w) for name, w in model.weights.items()})
+        assert isinstance(model.spec, MlccnnSpec) and model.frontend
+        network = cls(model.spec, model.frontend.values, len(model.classes)).double()
+        try:
+            network.load_state_dict({name: torch.tensor(w) for name, w in model.weights.items()})
+        except RuntimeError:
+            raise InputError("the model's weights do not fit its shape. Train it again.") from None
         return network.eval()
 
     def export(self) -> dict[str, Floats]:

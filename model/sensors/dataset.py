@@ -16,6 +16,7 @@ from pyrospike.model.sensors.spec import MAX_FEATURES
 from pyrospike.model.sensors.table import Table
 
 MAX_CLASSES = 64
+MAX_READING = 1e30  # loggers write the largest float where a reading is missing
 BINARY_CLASSES = ("nofire", "fire")
 _BINARY = {"0": 0, "false": 0, "no": 0, "1": 1, "true": 1, "yes": 1}
 
@@ -61,6 +62,8 @@ def read_dataset(
         raise InputError(f"{table.path}: --features must name each column once, and not the label.")
     readings, faults = table.readings(columns)
     require_whole(faults)
+    for row, at in np.argwhere(np.abs(readings) > MAX_READING)[:1].tolist():
+        require_whole({row: f"{table.place(row, columns[at])}: is too large for a reading"})
     classes, alarm = _name_classes(table, label_column, alarm)
     names = tuple(table.header[column] for column in columns)
     y = read_labels(table, label_column, classes)

@@ -8,11 +8,11 @@ import numpy as np
 
 from pyrospike.model.arrays import Floats
 
-_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[,.]\d{3}")
 
 
 class DecimalMarkError(ValueError):
-    """A comma that may or may not be a decimal mark."""
+    """A comma or a point that may or may not be a decimal mark."""
 
     def __init__(self, message: str, row: int, column: int) -> None:
         super().__init__(message)
@@ -30,14 +30,20 @@ def parse_number(cell: str) -> float:
 
 def parse_columns(columns: Sequence[Sequence[str]]) -> Floats:
     """Numbers [row, column]. All columns must share one decimal mark."""
-    if commas := list(_numbers_with(",", columns)):
-        cell, row, column = commas[0]
+    if comma := next(_numbers_with(",", columns), None):
+        cell, row, column = comma
         if point := next(_numbers_with(".", columns), None):
             raise DecimalMarkError(f"{cell!r} has a comma, but {point[0]!r} a point", row, column)
-        if all(_THOUSANDS.fullmatch(cell) for cell, _, _ in commas):
-            raise DecimalMarkError(f"the comma in {cell!r} may mark thousands", row, column)
+        refuse_thousands(",", columns)
         columns = [[cell.replace(",", ".") for cell in cells] for cells in columns]
     return np.array([list(map(parse_number, cells)) for cells in columns]).T.copy()
+
+
+def refuse_thousands(mark: str, columns: Sequence[Sequence[str]]) -> None:
+    """Unless some number shows that `mark` is the decimal mark."""
+    if all(_THOUSANDS.fullmatch(cell) for cell, _, _ in _numbers_with(mark, columns)):
+        for cell, row, column in _numbers_with(mark, columns):
+            raise DecimalMarkError(f"the {mark!r} in {cell!r} may mark thousands", row, column)
 
 
 def _numbers_with(mark: str, columns: Sequence[Sequence[str]]) -> Iterator[tuple[str, int, int]]:

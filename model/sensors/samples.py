@@ -56,6 +56,8 @@ def read_unlabelled(model: FloatModel, files: Sequence[Path]) -> Samples:
     parts, names, faults = [], list[str](), dict[int, str]()
     for table in map(read_table, files):
         readings, found = _readings(frontend, table)
+        if len(found) == len(readings) > 1:  # the whole table is in the wrong form
+            require_whole(found)
         faults |= {len(names) + row: fault for row, fault in found.items()}
         names += map(table.place, range(len(readings)))
         parts.append(frontend.scale(readings))

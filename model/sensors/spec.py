@@ -44,6 +44,10 @@ class SensorFrontEnd(Struct, frozen=True, tag="sensors", forbid_unknown_fields=T
         if not 1 <= len(self.features) == len(self.scales) <= MAX_FEATURES:
             raise ValueError(f"needs 1 to {MAX_FEATURES} features, each with a scale")
 
+    @property
+    def values(self) -> int:
+        return len(self.features)
+
     def scale(self, readings: Floats) -> Floats:
         """Readings [row, feature] as the network takes them."""
         pairs = zip(self.scales, readings.T, strict=True)

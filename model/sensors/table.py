@@ -3,7 +3,6 @@
 import csv
 import io
 import re
-import zipfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -14,7 +13,13 @@ import numpy as np
 from pyrospike.model.arrays import Floats
 from pyrospike.model.classes import plain
 from pyrospike.model.errors import InputError
-from pyrospike.model.sensors.numbers import DecimalMarkError, parse_columns, parse_number
+from pyrospike.model.npz import has_labels, is_arrays, read_array
+from pyrospike.model.sensors.numbers import (
+    DecimalMarkError,
+    parse_columns,
+    parse_number,
+    refuse_thousands,
+)
 
 SEPARATORS = "\t;,|"  # the earlier wins a tie, since a comma may be a decimal mark
 PREVIEW_ROWS = 60  # searched for the separator and the header
@@ -29,6 +34,7 @@ class Table:
     header: list[str]
     columns: list[Sequence[str]]
     lines: list[int]  # each row's number, as an editor or a spreadsheet shows it
+    separator: str = ","
 
     def find(self, name: str) -> int:
         """The column called `name`, whatever its case and spaces."""
@@ -57,11 +63,14 @@ class Table:
     def readings(self, columns: Sequence[int]) -> tuple[Floats, dict[int, str]]:
         """Numbers [row, column], and what is wrong with each row that holds a NaN instead."""
         try:
-            values = parse_columns([self.columns[column] for column in columns])
+            cells = [self.columns[column] for column in columns]
+            if self.separator == ";":  # as spreadsheets save where a point marks thousands
+                refuse_thousands(".", cells)
+            values = parse_columns(cells)
         except DecimalMarkError as error:
             raise InputError(
-                f"{self.place(error.row, columns[error.column])}: {error}. Save all numbers "
-                "with a decimal point and without thousands separators."
+                f"{self.place(error.row, columns[error.column])}: {error}. Save it with commas "
+                "between the cells, decimal points, and no thousands separators."
             ) from None
         faults = {}
         for row in np.flatnonzero(np.isnan(values).any(axis=1)).tolist():
@@ -77,7 +86,7 @@ def read_table(path: Path) -> Table:
     if not path.is_file():
         raise InputError(f"{path}: not a file. Give a CSV file of sensor readings.")
     try:
-        return _read_arrays(path) if path.suffix.lower() == ".npz" else _read_text(path)
+        return _read_arrays(path) if is_arrays(path) else _read_text(path)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. Check the file's permissions.") from None
     except (UnicodeDecodeError, csv.Error) as error:
@@ -87,17 +96,14 @@ def read_table(path: Path) -> Table:
 
 
 def _read_arrays(path: Path) -> Table:
+    cure = "Save `x` [row, feature] and `y` [row] with numpy.savez."
     try:
-        with np.load(path, allow_pickle=False) as arrays:
-            x = arrays["x"]
-            named = {f"x{at}": values for at, values in enumerate(x.reshape(len(x), -1).T)}
-            if "y" in arrays:
-                named["y"] = arrays["y"].reshape(len(x))
-    except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
-        raise InputError(
-            f"{path}: not a table of readings ({error}). Save `x` [row, feature] and `y` [row] "
-            "with numpy.savez."
-        ) from None
+        x = read_array(path, "x", cure)
+        named = {f"x{at}": values for at, values in enumerate(x.reshape(len(x), -1).T)}
+        if has_labels(path):
+            named["y"] = read_array(path, "y", cure).reshape(len(x))
+    except (ValueError, TypeError) as error:
+        raise InputError(f"{path}: not a table of readings ({error}). {cure}") from None
     columns: list[Sequence[str]] = [list(map(str, values.tolist())) for values in named.values()]
     return Table(path, list(named), columns, list(range(1, len(x) + 1)))
 
@@ -105,7 +111,7 @@ def _read_arrays(path: Path) -> Table:
 def _read_text(path: Path) -> Table:
     text = path.read_text("utf-8-sig")
     separator = max(SEPARATORS, key=lambda candidate: _header_width(text, candidate))
-    rows = list(_rows(text, separator))
+    rows = list(split_rows(text, separator))
     start = _find_header(rows)
     if start is None:
         raise InputError(
@@ -113,18 +119,18 @@ def _read_text(path: Path) -> Table:
             "file whose first row names the columns."
         )
     header = rows[start][1]
-    # Logs that were joined repeat their header.
-    body = [row for row in rows[start + 1 :] if row[1] != header and not row[1][0].startswith("#")]
+    width = filled_width(header)
+    body = [row for row in rows[start + 1 :] if not is_comment(row[1], width)]
+    body = [row for row in body if not _repeats_header(path, row, header[:width])]
     if not body:
         raise InputError(f"{path}: has no rows under its header. Give a table of readings.")
-    width = _filled_width(header)
     for line, cells in body:
-        _check_row(path, line, cells, width, len(header))
+        _check_row(path, line, cells, separator, width, len(header))
     columns: list[Sequence[str]] = list(zip(*(cells[:width] for _, cells in body), strict=True))
-    return Table(path, header[:width], columns, [line for line, _ in body])
+    return Table(path, header[:width], columns, [line for line, _ in body], separator)
 
 
-def _rows(text: str, separator: str) -> Iterator[Row]:
+def split_rows(text: str, separator: str) -> Iterator[Row]:
     """The rows that hold anything."""
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
     line = 1
@@ -134,7 +140,29 @@ def _rows(text: str, separator: str) -> Iterator[Row]:
         line = reader.line_num + 1
 
 
-def _filled_width(cells: list[str]) -> int:
+def is_comment(cells: list[str], width: int) -> bool:
+    """A whole row that starts with a spreadsheet's error, such as #N/A, is none."""
+    error = re.match("#[A-Z#]", cells[0]) and filled_width(cells) >= width
+    return cells[0].startswith("#") and not error
+
+
+def _repeats_header(path: Path, row: Row, header: list[str]) -> bool:
+    """Logs that were joined do. What follows another header would be misread."""
+    line, cells = row
+    if not np.isnan([parse_number(cell) for cell in cells[-2:]]).all():
+        return False  # spares nearly every row the comparison
+    names, known = ([plain(cell.lstrip("\ufeff")) for cell in each] for each in (cells, header))
+    if names[: filled_width(cells)] == known:
+        return True
+    if len(set(names) & set(known) - {""}) > len(known) / 2:
+        raise InputError(
+            f"{path}, row {line}: names the columns anew, and differently. Give each table in a "
+            "file of its own, or put their columns in one order."
+        )
+    return False
+
+
+def filled_width(cells: list[str]) -> int:
     return max(at + 1 for at, cell in enumerate(cells) if cell)
 
 
@@ -151,14 +179,20 @@ def _find_header(rows: Sequence[Row]) -> int | None:
 
 
 def _header_width(text: str, separator: str) -> int:
-    rows = list(islice(_rows(text, separator), PREVIEW_ROWS))
+    rows = list(islice(split_rows(text, separator), PREVIEW_ROWS))
     start = _find_header(rows)
     return (
         0 if start is None else min(len(rows[start][1]), max(len(r) for _, r in rows[start + 1 :]))
     )
 
 
-def _check_row(path: Path, line: int, cells: list[str], width: int, with_unnamed: int) -> None:
+def _check_row(
+    path: Path, line: int, cells: list[str], separator: str, width: int, with_unnamed: int
+) -> None:
+    if any("\n" in cell and cell.count(separator) >= max(1, width - 1) for cell in cells):
+        raise InputError(
+            f"{path}, row {line}: a quote is left open, and takes in the rows below. Close it."
+        )
     if len(cells) < width or (any(cells[width:]) and len(cells) != with_unnamed):
         raise InputError(
             f"{path}, row {line}: has {len(cells)} cells under {width} column names. Complete or "

@@ -2,6 +2,7 @@ import io
 import json
 import logging
 import os
+import subprocess
 import sys
 import threading
 import tracemalloc
@@ -17,6 +18,7 @@ from pyrospike.commands.listen import judge
 from pyrospike.firmware.detection import Alarm, State, Verdict
 from pyrospike.firmware.rows import row_windows
 from pyrospike.firmware.sound import sound_windows
+from pyrospike.firmware.window import Watch
 from pyrospike.model.audio.spec import MelFrontEnd
 from pyrospike.report import timeline
 from pyrospike.sim.system import SystemSimulator
@@ -117,6 +119,35 @@ def test_it_agrees_with_the_detector_on_rows(sensor_design, tmp_path):
     stream = row_windows(frontend, str(path), 4)
     assert_same(lines, list(judge(sensor_design.network, stream, Alarm(2), batch=7)))
     assert [line.position for line in lines if line.fault] == [*range(23, 32), 37, 38]
+
+
+def test_joined_logs_and_spreadsheet_errors_here_and_in_the_detector(sensor_design, tmp_path):
+    frontend = sensor_design.trained.frontend
+    table = [line.split(",")[1:] for line in sensor_lines(frontend, 3)]
+    turned = [cells[::-1] for cells in table]
+    rows = [*table, *turned, ["#N/A", *turned[1][1:]], ["#Note", "a comment"]]
+    (path := tmp_path / "rows.csv").write_text("\n".join(map(",".join, rows)))
+    lines = SystemSimulator(sensor_design).detect(path)
+    assert_same(
+        lines, list(judge(sensor_design.network, row_windows(frontend, str(path), 0), Alarm()))
+    )
+    assert [line.scores for line in lines[3:6]] == [line.scores for line in lines[:3]]
+    assert [line.position for line in lines if line.fault] == [9] == [lines[-1].position]
+
+
+def test_blank_rows_are_no_sign_of_life(sensor_design, tmp_path):
+    frontend = sensor_design.trained.frontend
+    # Each blank row comes well within the patience, and after the last the pipe ends.
+    script = 'echo "$0"; for row in $(seq 100); do echo ,,,; sleep 0.02; done'
+    logger = ["sh", "-c", script, "\n".join(sensor_lines(frontend, 1))]
+    stalls = []
+    with subprocess.Popen(logger, stdout=subprocess.PIPE) as piped:
+        name = f"/dev/fd/{piped.stdout.fileno()}"
+        assert len(list(row_windows(frontend, name, 0, Watch(0.5, stalls.append)))) == 1
+    detector = [SystemSimulator(sensor_design).program, "detector", "--patience", "0.5"]
+    with subprocess.Popen(logger, stdout=subprocess.PIPE) as piped:
+        shown = subprocess.run(detector, stdin=piped.stdout, capture_output=True).stdout
+    assert stalls and b"no input is arriving" in shown
 
 
 def test_a_real_fire_raises_the_alarm_and_birds_do_not(data, tmp_path):

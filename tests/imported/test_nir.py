@@ -138,7 +138,11 @@ def test_export_refuses_what_nir_cannot_express(tmp_path, middle, message):
 
 def test_export_replaces_only_a_graph(tmp_path):
     import_chain(tmp_path / "m", *exportable())
-    with pytest.raises(InputError, match="not a NIR file"):
-        pyrospike.export_model(tmp_path / "m", tmp_path / "m")
+    for _ in range(2):
+        pyrospike.export_model(tmp_path / "m", tmp_path / "ours.nir")
+    nir.write(tmp_path / "theirs.nir", nir.NIRGraph.from_list(nir.Linear(np.ones((2, 2)))))
+    for name in ("m", "theirs.nir"):
+        with pytest.raises(InputError, match="pyrospike did not write it"):
+            pyrospike.export_model(tmp_path / "m", tmp_path / name)
     with pytest.raises(InputError, match="max-pools"):
         pyrospike.export_model("csnn", tmp_path / "csnn.nir")

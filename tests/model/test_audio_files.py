@@ -105,9 +105,13 @@ def test_faint_noise_is_a_dead_microphone(tmp_path, steps, dead):
     assert bool(clip.fault) == bool(from_features.fault) == dead
 
 
-def test_unscaled_samples_are_a_fault(tmp_path):
-    (clip,) = clips(save(tmp_path / "a.wav", noise(5) * 32768, subtype="FLOAT"))
-    assert "full scale" in clip.fault
+@pytest.mark.parametrize("scale", [32768, 1e39])
+def test_unscaled_samples_are_a_fault(tmp_path, scale):
+    sound = noise(5, rate=44_100).astype(float) * scale
+    (clip,) = clips(save(tmp_path / "a.wav", sound, 44_100, subtype="FLOAT"))
+    (again,) = clips_of(FRONTEND, Recording("a", clip.features))
+    assert "full scale" in clip.fault and again.fault == clip.fault
+    assert np.isfinite(clip.features).all()
 
 
 @pytest.mark.parametrize("suffix", ["wav", "rf64", "w64", "aiff", "au", "flac", "ogg", "mp3"])
@@ -117,6 +121,46 @@ def test_a_cut_off_file_is_refused(tmp_path, suffix):
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 3 // 4])
     with pytest.raises(InputError, match=rf"cut\.{suffix}: (cut off|not a whole)"):
         clips(path)
+
+
+@pytest.mark.parametrize("suffix", ["flac", "ogg", "mp3"])
+def test_joined_files_are_not_judged_by_their_first_part(tmp_path, suffix):
+    parts = [save(tmp_path / f"{seed}.{suffix}", noise(6, seed)).read_bytes() for seed in (0, 1)]
+    (path := tmp_path / f"joined.{suffix}").write_bytes(b"".join(parts))
+    with pytest.raises(InputError, match=r"joined.*header gives 6.00 s, but .* more bytes follow"):
+        clips(path)
+    path.write_bytes(parts[0] + b"TAG" + bytes(125))
+    assert len(read_audio(path, RATE)) == 6 * RATE
+
+
+def test_a_wav_with_a_stale_length_is_refused_but_one_with_long_tags_is_read(tmp_path):
+    content = bytearray(save(path := tmp_path / "a.wav", noise(6)).read_bytes())
+    content += b"JUNK" + (90_000).to_bytes(4, "little") + bytes(90_000)
+    path.write_bytes(content)
+    with pytest.raises(InputError, match="more bytes follow"):
+        clips(path)
+    content[4:8] = (len(content) - 8).to_bytes(4, "little")
+    path.write_bytes(content)
+    assert len(read_audio(path, RATE)) == 6 * RATE
+
+
+def test_a_whole_ogg_that_ends_in_silence_is_not_cut_off(data):
+    assert len(read_audio(data / "audio/train/nofire/dog_bark-4-182395-A.ogg", RATE)) == 80_016
+
+
+def test_an_ogg_with_a_hole_is_refused(tmp_path):
+    whole = save(path := tmp_path / "a.ogg", noise(12)).read_bytes()
+    path.write_bytes(whole[: len(whole) // 3] + whole[len(whole) // 2 :])
+    with pytest.raises(InputError, match="in the middle is damaged"):
+        clips(path)
+
+
+def test_a_padded_mp3_and_a_piped_flac_are_read_quietly(tmp_path, capfd):
+    mp3, flac = (save(tmp_path / name, noise(20)) for name in ("a.mp3", "a.flac"))
+    mp3.write_bytes(bytes(77) + mp3.read_bytes())
+    flac.write_bytes((whole := flac.read_bytes())[:22] + bytes(4) + whole[26:])
+    assert [len(read_audio(path, RATE)) for path in (mp3, flac)] == [20 * RATE] * 2
+    assert capfd.readouterr().err == ""
 
 
 def test_a_wav_whose_length_was_never_filled_in_is_read(tmp_path):

@@ -31,6 +31,7 @@ def read(tmp_path, text, **options):
         CLEAN.replace(",0\n", ",FALSE\n").replace(",1\n", ",True\n"),
         CLEAN.replace(",0\n", ",0.0\n").replace("Fire Alarm", "FIRE_ALARM"),
         CLEAN.replace("\n21", "\nTemp,CO2,Fire Alarm\n# restarted\n21"),
+        CLEAN.replace("\n21", "\n\N{BYTE ORDER MARK}TEMP,CO2,Fire Alarm\n#Note\n21"),
     ],
 )
 def test_ordinary_forms_give_the_clean_result(tmp_path, text):
@@ -48,6 +49,11 @@ def test_ordinary_forms_give_the_clean_result(tmp_path, text):
         (CLEAN.replace("00,", "00 ppm,"), "row 2, column 'CO2': '400 ppm' is not a number"),
         (CLEAN.replace("1200", '"1,200"'), "'1,200' has a comma, but '20.5' a point"),
         ("Temp;CO2;label\n20;400;0\n21;1,200;1\n", "row 3, column 'CO2'.* may mark thousands"),
+        ("Temp;CO2;label\n20;400;0\n21;1.200;1\n", "row 3, column 'CO2'.* may mark thousands"),
+        (CLEAN.replace("-3.25", "#N/A"), "row 3, column 'Temp': '#N/A' is not a number"),
+        (CLEAN.replace("1200", "3.4e38"), "row 3, column 'CO2': is too large"),
+        (CLEAN.replace(",1\n", ',"1\n'), "row 3: a quote is left open"),
+        (CLEAN + "CO2,Temp,Fire Alarm\n400,20,0\n", "row 5: names the columns anew"),
         (CLEAN.replace("20.5", "20,5"), "row 2: has 4 cells under 3 column names"),
         (CLEAN + "22,41", "row 5: has 2 cells"),
         (CLEAN + "Total,2015,1\n", "row 5: 'Total' is not a reading"),
@@ -100,5 +106,5 @@ def test_arrays_are_a_table_too(tmp_path):
     dataset = read_dataset(read_table(tmp_path / "log.npz"))
     assert (dataset.readings.tolist(), dataset.y.tolist()) == ([[0.1, 5], [0.7, 3]], [1, 0])
     (tmp_path / "log.npz").write_text(CLEAN)
-    with pytest.raises(InputError, match="not a table of readings"):
+    with pytest.raises(InputError, match=r"not a whole \.npz"):
         read_table(tmp_path / "log.npz")

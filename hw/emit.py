@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from importlib.resources import files
 
 import jinja2
+from amaranth._toolchain.yosys import YosysError
 from amaranth.back import rtlil, verilog
 from amaranth.hdl import ClockDomain, Fragment, Value
 from amaranth.hdl._ir import PortDirection
@@ -18,6 +19,7 @@ from amaranth.lib.wiring import In
 
 from pyrospike.hw.assembly import is_pin
 from pyrospike.hw.core import Core
+from pyrospike.model.errors import ToolError
 
 PREFIX = "pyrospike"
 WAIVERS = "waivers.vlt"
@@ -94,7 +96,13 @@ def to_verilog(modules: dict[str, wiring.Component]) -> dict[str, str]:
     with ThreadPoolExecutor(os.cpu_count()) as pool, _no_collection():
         for name, part in modules.items():
             texts[f"{name}.v"] = pool.submit(verilog._convert_rtlil_text, _to_rtlil(name, part))
-    return {name: _EMPTY_WIRE.sub("", text.result()) for name, text in texts.items()}
+    try:
+        return {name: _EMPTY_WIRE.sub("", text.result()) for name, text in texts.items()}
+    except YosysError as error:
+        cause = str(error).rpartition("\n")[2]
+        raise ToolError(
+            f"Amaranth's Yosys failed ({cause}). Check the free memory and disk space."
+        ) from None
 
 
 def lint_waivers() -> str:

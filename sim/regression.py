@@ -92,7 +92,8 @@ def run_regression(
             )
         write_whole(output / LOG, (scratch / LOG).read_bytes())
         if not (scratch / JUNIT).exists():
-            raise ToolError(f"cocotb gave no results. {output / LOG} says why.")
+            tail = (scratch / LOG).read_text(errors="replace").splitlines()[-20:]
+            raise ToolError("\n".join(["cocotb gave no results:", *tail]))
         write_whole(output / JUNIT, (scratch / JUNIT).read_bytes())
         if waves:
             shutil.move(scratch / WAVEFORM, output / WAVEFORM)

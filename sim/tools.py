@@ -13,7 +13,7 @@ from pathlib import Path
 
 from pyrospike.model.errors import ToolError
 from pyrospike.model.files import cache_folder
-from pyrospike.sim.cache import cached
+from pyrospike.sim.cache import cached, plainly_named
 
 log = logging.getLogger(__name__)
 
@@ -84,9 +84,8 @@ def _examine(name: str, path: str | Path | None) -> Tool | None:
 
 def find_tool(name: str) -> Tool | None:
     """A recent enough copy on the PATH or in the cache. Installs nothing."""
-    installed = (
-        done.parent / "env/bin" / name for done in cache_folder().glob(f"{name}/*/.complete")
-    )
+    root = plainly_named(cache_folder())
+    installed = (done.parent / "env/bin" / name for done in root.glob(f"{name}/*/.complete"))
     return next(filter(None, (_examine(name, at) for at in (shutil.which(name), *installed))), None)
 
 
@@ -95,11 +94,13 @@ def require_tool(name: str) -> Tool:
     """Installs conda-forge's build into the cache if there is no other."""
     if tool := find_tool(name):
         return tool
-    need = REQUIREMENTS[name]
-    log.info("Installing %s from conda-forge into %s", name, cache_folder())
+    need, root = REQUIREMENTS[name], plainly_named(cache_folder())
+    log.info("Installing %s from conda-forge into %s", name, root)
     advice = f"Install {name} {need.oldest} or newer and put it on the PATH"
     try:
-        folder = cached(name, need.packages, lambda at: asyncio.run(_install(need, at / "env")))
+        folder = cached(
+            name, need.packages, lambda at: asyncio.run(_install(need, at / "env")), root
+        )
     except Exception as error:  # rattler's errors share no base class
         cause = str(error).strip().partition("\n")[0]
         raise ToolError(

@@ -7,10 +7,10 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, gettempdir
 
 from pyrospike.model.files import write_whole
-from pyrospike.sim.cache import cached
+from pyrospike.sim.cache import cached, plainly_named
 from pyrospike.sim.tools import require_tool, run_program
 
 log = logging.getLogger(__name__)
@@ -49,7 +49,7 @@ class Verilated:
 @contextmanager
 def _scratch() -> Iterator[Path]:
     """Verilator's makefiles refuse a folder with a space in its path, as the cache may have."""
-    with TemporaryDirectory(prefix="pyrospike-") as folder:
+    with TemporaryDirectory(prefix="pyrospike-", dir=plainly_named(Path(gettempdir()))) as folder:
         yield Path(folder)
 
 

@@ -26,7 +26,7 @@ from pyrospike.sim.bulk import BrokenCore, BulkSimulator
 from pyrospike.sim.compare import Mismatch
 from pyrospike.sim.junit import add_suite
 from pyrospike.sim.lint import lint_warnings
-from pyrospike.sim.outputs import JUNIT, REPORT, WAVEFORM, remove_report
+from pyrospike.sim.outputs import JUNIT, REPORT, WAVEFORM, replacing_report
 from pyrospike.sim.provenance import foreign_model, verilog_edits
 from pyrospike.sim.regression import run_regression
 from pyrospike.sim.soak import run_soak, usual_samples
@@ -85,54 +85,54 @@ def verify(
     trained, network, kind = design.trained, design.network, kind_of(design.trained)
     show_caveat(trained)
     output = design.folder / REPORT
-    remove_report(output)
-    edits = verilog_edits(design)
-    if foreign := foreign_model(design):
-        return _not_simulated(foreign + edits, output)
-    if data is None:
-        samples = kind.synthesize(trained, limit or SYNTHETIC_SAMPLES)
-    else:
-        samples = kind.read_labelled(trained, Path(data), split).spread(limit)
-    mark_misfits(samples, trained, network)
-    codes = network.input.encode(samples.x)
+    with replacing_report(output):
+        edits = verilog_edits(design)
+        if foreign := foreign_model(design):
+            return _not_simulated(foreign + edits, output)
+        if data is None:
+            samples = kind.synthesize(trained, limit or SYNTHETIC_SAMPLES)
+        else:
+            samples = kind.read_labelled(trained, Path(data), split).spread(limit)
+        mark_misfits(samples, trained, network)
+        codes = network.input.encode(samples.x)
 
-    try:
-        simulator = BulkSimulator(design)
-    except ToolError as error:
-        if not edits:
-            raise
-        return _not_simulated([*edits, str(error)], output)
-    log.info("Simulating %d samples: %s", len(samples), samples.source)
-    size = max(2, integer.batch_size(network))
-    batches = list(
-        in_batches(
-            lambda at: _check(design, simulator, samples, codes, at), len(samples), size, jobs
+        try:
+            simulator = BulkSimulator(design)
+        except ToolError as error:
+            if not edits:
+                raise
+            return _not_simulated([*edits, str(error)], output)
+        log.info("Simulating %d samples: %s", len(samples), samples.source)
+        size = max(2, integer.batch_size(network))
+        batches = list(
+            in_batches(
+                lambda at: _check(design, simulator, samples, codes, at), len(samples), size, jobs
+            )
         )
-    )
-    findings = _findings(design, samples, codes, batches)
-    if cocotb is None:
-        cocotb = waves or design.manifest.latency_cycles <= COCOTB_LATENCY_LIMIT
-    suspects = [each["sample"] for each in findings["first_mismatches"]]
-    findings |= _cocotb(design, codes, suspects, output, cocotb, waves)
-    findings["soak"] = None
-    if soak:
-        count = usual_samples(design) if soak is True else soak
-        log.info("Soaking the core with %d samples", count)
-        findings["soak"] = asdict(run_soak(design, count))
-    findings["system"] = check_system(design, data, split, limit, load) if system else None
-    for other in other_cores(design):
-        log.info("Not verified here: %s. Run `pyrospike verify` on it too.", other.folder)
-    checks = {"as_built": edits, **_checks(findings, max_latency, max_accuracy_loss)}
-    if lint:
-        checks["lint"] = [f"lint: {each}" for each in lint_warnings(design)[:LISTED_MISMATCHES]]
-    findings = _verdict(checks, output) | findings
+        findings = _findings(design, samples, codes, batches)
+        if cocotb is None:
+            cocotb = waves or design.manifest.latency_cycles <= COCOTB_LATENCY_LIMIT
+        suspects = [each["sample"] for each in findings["first_mismatches"]]
+        findings |= _cocotb(design, codes, suspects, output, cocotb, waves)
+        findings["soak"] = None
+        if soak:
+            count = usual_samples(design) if soak is True else soak
+            log.info("Soaking the core with %d samples", count)
+            findings["soak"] = asdict(run_soak(design, count))
+        findings["system"] = check_system(design, data, split, limit, load) if system else None
+        for other in other_cores(design):
+            log.info("Not verified here: %s. Run `pyrospike verify` on it too.", other.folder)
+        checks = {"as_built": edits, **_checks(findings, max_latency, max_accuracy_loss)}
+        if lint:
+            checks["lint"] = [f"lint: {each}" for each in lint_warnings(design)[:LISTED_MISMATCHES]]
+        findings = _verdict(checks, output) | findings
 
-    shown = suspects[0] if suspects else 0
-    floating = kind.trace_float(trained, network, samples.x[shown : shown + 1])[1]
-    traces = integer.trace(network, codes[shown : shown + 1])[1]
-    example = Example(samples.names[shown], samples.x[shown], traces, floating)
-    pages = write_report(design, findings, example, output)
-    return findings | {name: str(path) for name, path in pages.items()}
+        shown = suspects[0] if suspects else 0
+        floating = kind.trace_float(trained, network, samples.x[shown : shown + 1])[1]
+        traces = integer.trace(network, codes[shown : shown + 1])[1]
+        example = Example(samples.names[shown], samples.x[shown], traces, floating)
+        pages = write_report(design, findings, example, output)
+        return findings | {name: str(path) for name, path in pages.items()}
 
 
 def _check(

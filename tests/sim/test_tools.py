@@ -1,7 +1,7 @@
 import pytest
 
 from pyrospike import ToolError
-from pyrospike.sim import tools
+from pyrospike.sim import cache, tools
 
 
 @pytest.fixture
@@ -17,6 +17,22 @@ def test_only_a_recent_verilator_on_the_path_is_used(bare, version, used):
     (bare / "verilator").write_text(f"#!/bin/sh\necho Verilator {version} 2025-01-01\n")
     (bare / "verilator").chmod(0o755)
     assert (tools.find_tool("verilator") is not None) == used
+
+
+def test_a_tool_is_not_installed_under_a_space(bare, monkeypatch):
+    async def install(need, prefix):
+        (prefix / "bin").mkdir(parents=True)
+        # Like conda's scripts, it has its own place written into it without quotes.
+        (prefix / "bin/verilator").write_text(f"#!/bin/sh\ncd {prefix} && echo Verilator 5.040\n")
+        (prefix / "bin/verilator").chmod(0o755)
+
+    monkeypatch.setattr(tools, "_install", install)
+    monkeypatch.setattr(cache, "SPARE_FOLDERS", bare)
+    monkeypatch.setenv("PYROSPIKE_CACHE", str(bare / "my cache"))
+    assert tools.require_tool.__wrapped__("verilator") == tools.find_tool("verilator")
+    next(bare.glob("pyrospike-*")).chmod(0o777)
+    with pytest.raises(ToolError, match="not yours alone"):
+        tools.find_tool("verilator")
 
 
 def test_a_failed_download_says_what_to_install(bare, monkeypatch):

@@ -98,7 +98,8 @@ class Core(Assembly):
         if not self._image:
             m.d.comb += [control.loaded.eq(1), control.model_hash.eq(model_hash)]
             return None
-        m.submodules.loader = loader = Loader(self._image, model_hash)
+        tables = sum(len(stage.parts) for stage in self.stages if stage.loadable)
+        m.submodules.loader = loader = Loader(self._image, model_hash, tables)
         wiring.connect(m, control.image, loader.i)
         m.d.comb += [
             loader.start.eq(control.load),

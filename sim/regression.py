@@ -17,7 +17,9 @@ from pyrospike.model.files import write_whole
 from pyrospike.sim.bench.job import JOB_VARIABLE, Job
 from pyrospike.sim.outputs import JUNIT, LOG, WAVEFORM
 from pyrospike.sim.tools import run_program
-from pyrospike.sim.verilator import verilate
+from pyrospike.sim.verilator import COVERAGE_FLAGS, verilate
+
+COVERAGE = "coverage.dat"  # as cocotb names it
 
 
 @dataclass(frozen=True)
@@ -54,13 +56,14 @@ def run_regression(
     stage: str | None = None,
     only: str | None = None,
     waves: bool = False,
+    coverage: bool = False,
     icarus: bool = False,
     seed: int = 0,
 ) -> list[Outcome]:
     """Tests the whole core, or one `stage`. Leaves JUnit XML, the log and any waveform in `output`.
 
     `only` is a pattern for the names of the tests to run. `icarus` simulates with four states, and
-    gives no waveform.
+    gives neither a waveform nor coverage.
     """
     prefix = job.design.manifest.prefix
     top = f"{core_module(prefix)}_{stage}" if stage else top_module(prefix)
@@ -70,7 +73,8 @@ def run_regression(
         if icarus:
             built = _compile_icarus(job.design, top, scratch)
         else:
-            built = _compile_verilator(job.design, top, *["--trace"] * waves)
+            options = ("--trace",) * waves + COVERAGE_FLAGS * coverage
+            built = _compile_verilator(job.design, top, *options)
         job.save(scratch / "job.npz")
         with contextlib.suppress(SystemExit):  # how the runner reports a failed test
             get_runner("icarus" if icarus else "verilator").test(
@@ -95,8 +99,8 @@ def run_regression(
             tail = (scratch / LOG).read_text(errors="replace").splitlines()[-20:]
             raise ToolError("\n".join(["cocotb gave no results:", *tail]))
         write_whole(output / JUNIT, (scratch / JUNIT).read_bytes())
-        if waves:
-            shutil.move(scratch / WAVEFORM, output / WAVEFORM)
+        for name in [WAVEFORM] * waves + [COVERAGE] * coverage:
+            shutil.move(scratch / name, output / name)
     outcomes = []
     for case in ElementTree.parse(output / JUNIT).iter("testcase"):
         faults = [*case.iter("failure"), *case.iter("error")]

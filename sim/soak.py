@@ -3,6 +3,7 @@
 import subprocess
 from dataclasses import dataclass
 from math import prod
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +16,7 @@ from pyrospike.quantize.decision import Flag, decide
 from pyrospike.sim.bulk import BrokenCore, BulkSimulator, watchdog_cycles
 from pyrospike.sim.compare import decode_results, expected_headers, first_mismatches, packet_traces
 from pyrospike.sim.stimulus import ALL_BYTES, Episode, random_episode, stress_codes
-from pyrospike.sim.verilator import HARNESS, verilate
+from pyrospike.sim.verilator import COVERAGE_FLAGS, HARNESS, verilate
 
 USUAL_CYCLES, MOST_USUAL_SAMPLES = 250_000, 500
 LONGEST_EPISODE = 400  # packets; enough to wrap the sequence number
@@ -39,14 +40,17 @@ def usual_samples(design: Design) -> int:
     return min(max(USUAL_CYCLES // design.manifest.latency_cycles, 2), MOST_USUAL_SAMPLES)
 
 
-def run_soak(design: Design, samples: int, seed: int = 0) -> Tally:
-    """Runs until `samples` good packets were answered, or until the first failure."""
+def run_soak(design: Design, samples: int, seed: int = 0, coverage: Path | None = None) -> Tally:
+    """Runs until `samples` good packets were answered, or until the first failure.
+
+    Verilator's counts are left in the folder `coverage`, if one is given.
+    """
     rng, tally = np.random.default_rng(seed), Tally()
     try:
         _compare_layers(design, min(samples, usual_samples(design)), rng, tally)
         while tally.samples < samples:
             episodes = _episodes(design, samples - tally.samples, samples, rng)
-            _play(design, episodes, int(rng.integers(1 << 32)), tally)
+            _play(design, episodes, int(rng.integers(1 << 32)), tally, coverage)
     except BrokenCore as error:
         tally.failure = str(error)
     return tally
@@ -73,13 +77,18 @@ def _episodes(design: Design, wanted: int, total: int, rng: np.random.Generator)
     return episodes
 
 
-def _play(design: Design, episodes: list[Episode], seed: int, tally: Tally) -> None:
-    model = verilate(design.verilog(), top_module(design.manifest.prefix))
+def _play(
+    design: Design, episodes: list[Episode], seed: int, tally: Tally, coverage: Path | None
+) -> None:
+    options = COVERAGE_FLAGS if coverage else ()
+    model = verilate(design.verilog(), top_module(design.manifest.prefix), *options)
     program = model.program({"soak.cpp": (HARNESS / "soak.cpp").read_bytes()})
     control = registers.REGISTERS["CONTROL"]
     arguments = seed, watchdog_cycles(design), control.offset, control.field("reset").mask
     script = b"".join(episode.script() for episode in episodes)
-    done = subprocess.run([program, *map(str, arguments)], input=script, capture_output=True)
+    done = subprocess.run(
+        [program, *map(str, arguments)], input=script, capture_output=True, cwd=coverage
+    )
     if done.returncode:
         raise BrokenCore(done.stderr.decode(errors="replace").strip() or "the simulator died")
     waiting, beats = iter(episodes), []

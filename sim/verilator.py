@@ -19,6 +19,7 @@ HARNESS = Path(__file__).parent / "harness"
 # Lint is a check of its own; here a warning must not stop a simulation.
 _FLAGS = "--cc --vpi --prefix Vtop -Mdir . -Wno-fatal -Wno-lint -Wno-style --timescale 1ns/1ps"
 _SPEED = "-O3 --x-assign fast --x-initial fast --no-assert --output-split-cfuncs 500"
+COVERAGE_FLAGS = ("--coverage-line", "--coverage-toggle")
 _COMPILER = ("OPT_FAST=-O1", "OPT_GLOBAL=-O1", "OPT_SLOW=-O0")
 
 

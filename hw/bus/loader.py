@@ -4,7 +4,7 @@ import zlib
 from dataclasses import dataclass
 
 import numpy as np
-from amaranth.hdl import Cat, Module, Signal
+from amaranth.hdl import Cat, Module, Mux, ResetSignal, Signal
 from amaranth.lib import crc, wiring
 from amaranth.lib.wiring import In, Out
 from numpy.typing import NDArray
@@ -39,13 +39,14 @@ class Loader(wiring.Component):
 
     `loaded` falls at `start`, and rises three cycles after the last word only if the signature
     and the CRC are right. `abort` or a reset ends a load. Like the tables, `loaded` and
-    `model_hash` start from the built model and outlast a reset.
+    `model_hash` start from the built model and outlast a reset, unless it comes while the last
+    parameter is still on its way down the chain of `tables`.
     """
 
-    COST = Resources(lut=215, ff=200, carry4=6)
+    COST = Resources(lut=222, ff=204, carry4=6)
 
-    def __init__(self, form: ImageFormat, model_hash: int) -> None:
-        self._form, self._hash = form, model_hash
+    def __init__(self, form: ImageFormat, model_hash: int, tables: int) -> None:
+        self._form, self._hash, self._tables = form, model_hash, tables
         super().__init__(
             {
                 "start": In(1),
@@ -117,6 +118,8 @@ class Loader(wiring.Component):
                 m.d.sync += loaded.eq(check.match_detected)
                 m.next = "idle"
                 restart()
-        with m.If(self.start):
+        travel = Signal(range(self._tables + 1))
+        m.d.sync += travel.eq(Mux(self.o.valid, self._tables, travel - travel.any()))
+        with m.If(self.start | ((self.abort | ResetSignal()) & travel.any())):
             m.d.sync += loaded.eq(0)
         return m

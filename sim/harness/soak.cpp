@@ -7,10 +7,14 @@
 #include <cstdio>
 #include <cstdlib>
 #include <random>
+#include <string>
 #include <vector>
 
 #include "Vtop.h"
 #include "verilated.h"
+#if VM_COVERAGE
+#include "verilated_cov.h"
+#endif
 
 namespace {
 
@@ -107,4 +111,7 @@ int main(int, char **argv) {
         if (std::fread(beats.data(), sizeof(Beat), beats.size(), stdin) != beats.size()) return 1;
         std::printf("end %llu\n", (unsigned long long)play(top, episode, beats, argument(2)));
     }
+#if VM_COVERAGE
+    context.coveragep()->write(std::string("coverage-") + argv[1] + ".dat");
+#endif
 }

@@ -90,8 +90,11 @@ def test_evaluate_says_what_it_scored(run, data):
     assert scored["accuracy"] == (first + second) / 200 > 0.8
 
 
-def test_the_demo_needs_no_data(run, tmp_path):
-    designs = run("demo", "-o", tmp_path)["designs"]
+def test_the_demo_needs_no_data(run, tmp_path, capsys):
+    assert main(["demo", "-o", str(tmp_path), "--json"]) == 0
+    printed = capsys.readouterr()
+    assert printed.err.count("not a detector") == 1
+    designs = json.loads(printed.out)["designs"]
     assert [(each["model"], each["mismatches"]) for each in designs] == [("csnn", 0), ("mlccnn", 0)]
     assert all(Path(each["report"]).is_file() for each in designs)
     run("build", "mlccnn", "--board", "pynq-z2", "--goal", "small", "-o", tmp_path / "mlccnn")

@@ -1,0 +1,125 @@
+"""The manual's commands, snippets and links. The tutorial is run, on a little synthetic data."""
+
+import inspect
+import re
+import shlex
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+import snntorch
+from sounds import noise, save, write_classes
+from torch import nn
+
+import pyrospike
+from pyrospike.cli.arguments import make_parser
+from pyrospike.cli.main import main
+from pyrospike.model.csnn import material
+from pyrospike.model.imported.frontend import read_statement
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+# Added to the tutorial's commands, so that they take seconds.
+SMALLER = {
+    "pyrospike train csnn": "--epochs 2 --batch 8 --channels 1,1,1 --hidden 2 --steps 2",
+    "pyrospike quantize float.safetensors --data sounds": "--epochs 0 --clips 16",
+    "pyrospike train mlccnn": "--epochs 20 --hidden 4",
+    "pyrospike verify": "--no-cocotb",
+}
+INSTALLING = ("python3 -m venv", ". env/", "pip install")  # test_installation.py does these
+ON_HARDWARE = ("vivado ", "design/firmware/build/a9/replay", "arecord ")
+
+
+def fenced(page, language):
+    blocks = re.findall(r"^```(\w*)\n(.*?)^```$", page.read_text("utf-8"), re.M | re.S)
+    return [text for kind, text in blocks if kind == language]
+
+
+def command_lines(page):
+    """Those that are indented, or in `sh` fences."""
+    prose = re.sub(r"^```.*?^```$", "", page.read_text("utf-8"), flags=re.M | re.S)
+    text = "\n".join([*re.findall(r"^    (\S.*(?:\n {5,}.*)*)", prose, re.M), *fenced(page, "sh")])
+    return [line for line in text.replace("\\\n", "").splitlines() if line]
+
+
+def starting_with(program):
+    parts = (part for page in PAGES for line in command_lines(page) for part in line.split(" | "))
+    return sorted({part for part in parts if part.startswith(program)})
+
+
+@pytest.mark.parametrize("command", starting_with("pyrospike "))
+def test_a_command_fits_the_parser_and_its_function(command):
+    words = shlex.split(command, comments=True)[1:]
+    arguments = vars(make_parser(words).parse_args(words))
+    function = getattr(pyrospike, arguments.pop("function"))
+    inspect.signature(function).bind(
+        **{k: arguments[k] for k in arguments.keys() - {"json", "files"}}
+    )
+
+
+def test_every_script_and_make_target_exists():
+    scripts = [command.split()[1] for command in starting_with("python ")]
+    assert (
+        scripts and [name for name in scripts if name != "-m" and not (ROOT / name).is_file()] == []
+    )
+    targets = {command.split()[1] for command in starting_with("make ")} - {"-C"}
+    subprocess.run(["make", "--dry-run", *targets], cwd=ROOT, check=True, capture_output=True)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text("utf-8").lower(), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
+
+
+def test_the_snippets_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    leaky = snntorch.Leaky(beta=0.5, init_hidden=True, output=True)
+    given = {"pyrospike": pyrospike, "net": nn.Sequential(nn.Flatten(), nn.Linear(64, 2), leaky)}
+    for snippet in (each for page in PAGES for each in fenced(page, "python")):
+        exec(snippet, dict(given))
+    assert Path("net.safetensors").is_file() and Path("out/sensors/report/report.html").is_file()
+    Path("frontend.toml").write_text(*fenced(ROOT / "docs/importing.md", "toml"))
+    assert read_statement("frontend.toml").mel.bands == 40
+
+
+def write_log(path, header, rows):
+    rng, lines = np.random.default_rng(0), [header]
+    for row in range(rows):
+        fire = row // 10 % 2
+        readings = ",".join(f"{value:.2f}" for value in rng.normal(20 + 9 * fire, 1, 3))
+        lines.append(f"10:{row // 60:02}:{row % 60:02},room {row // 40},{readings},{fire}")
+    path.write_text("\n".join(lines))
+
+
+def test_the_tutorial(tmp_path, monkeypatch, capsys):
+    if not shutil.which("arm-linux-gnueabihf-gcc"):
+        pytest.skip("needs arm-linux-gnueabihf-gcc")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(material, "EPOCH_CLIPS", 16)
+    page = ROOT / "docs/tutorial.md"
+    write_classes(tmp_path / "sounds/train", 3)
+    write_classes(tmp_path / "sounds/test", 1, seed=1)
+    save(tmp_path / "night.flac", noise(6))
+    for name, rows in ("log.csv", 200), ("today.csv", 3):
+        write_log(tmp_path / name, fenced(page, "")[-1].splitlines()[0], rows)
+
+    shown = {}
+    for line in command_lines(page):
+        more = " ".join(flags for start, flags in SMALLER.items() if line.startswith(start))
+        if line.startswith("pyrospike "):
+            assert main(shlex.split(f"{line} {more}")[1:]) == 0, capsys.readouterr()
+            shown[" ".join(line.split()[1:3])] = capsys.readouterr().out
+        elif line.startswith(ON_HARDWARE):
+            assert all(Path(word).is_file() for word in line.split() if word.startswith("design/"))
+        elif not line.startswith(INSTALLING):
+            subprocess.run(line, shell=True, check=True, capture_output=True)
+    assert "mismatches: 0" in shown["verify design"] and "fits: yes" in shown["synth design"]
+    assert "features: temperature, co, smoke" in shown["train mlccnn"]
+    assert "accuracy: 1\n" in shown["evaluate sensors.safetensors"]

@@ -10,6 +10,7 @@ from pyrospike.commands.models import PathArgument, open_model
 from pyrospike.kinds import Summary, kind_named, kind_of, name_of
 from pyrospike.kinds.options import QUANTIZE_OPTIONS, TRAIN_OPTIONS
 from pyrospike.model.errors import InputError
+from pyrospike.model.files import require_replaceable
 from pyrospike.quantize.modelfile import Model, load_model, save_model
 from pyrospike.quantize.network import Network
 
@@ -45,6 +46,7 @@ def train(network: str, data: PathArgument, output: PathArgument, **options: Any
     """Train a `csnn` on audio or an `mlccnn` on a table. `options` are the command's flags."""
     chosen, path = checked_options(TRAIN_OPTIONS, network, options), model_destination(output)
     checkpoint = path.with_name(f"{path.name}.checkpoint")
+    require_replaceable(checkpoint, lambda old: old[8:].startswith(b'{"__metadata__":{"progress"'))
     trained, summary = kind_named(network).train(Path(data), checkpoint, chosen)
     save_model(Model(trained), path)
     checkpoint.unlink(missing_ok=True)

@@ -130,4 +130,6 @@ def _entries(folder: Path) -> list[Path]:
 def _files_under(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
+    if path.parent.resolve().is_relative_to(path.resolve()):  # a link that leads in a circle
+        return []
     return [file for entry in _entries(path) for file in _files_under(entry)]

@@ -102,6 +102,11 @@ def test_c_tcl_and_the_notebook_take_names_as_text(home):
         [design / "firmware/build/native/features", home / "my log.csv"]
     )
     assert len(packets) == 200 * 4
+    rows = (home / "my log.csv").read_bytes().splitlines()[0] + b"\n1,,x\n"
+    faults = subprocess.run(
+        design / "firmware/build/native/features", input=rows, capture_output=True
+    )
+    assert f"2: {FEATURES[1]} is missing".encode() in faults.stderr
     assert all(
         name.encode() in (design / "firmware/build/native/detector").read_bytes()
         for name in CLASSES

@@ -6,12 +6,14 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+import torch
 from detectors import changing_sound
 from matplotlib.figure import Figure
 
 import pyrospike
 from pyrospike import InputError
 from pyrospike.cli.main import INTERRUPTED, main
+from pyrospike.model.csnn.checkpoint import Progress, save_checkpoint
 from pyrospike.model.files import write_folder, write_whole
 from pyrospike.sim import tools
 
@@ -85,9 +87,15 @@ def test_ctrl_c_at_any_moment_leaves_one_version_whole(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("script", "status"), [("exit 1", 2), ("kill -INT $PPID; exec sleep 9", INTERRUPTED)]
+    ("script", "status", "message"),
+    [
+        ("exit 1", 2, "verilator failed with status 1"),
+        ("kill -INT $PPID; exec sleep 9", INTERRUPTED, "interrupted"),
+    ],
 )
-def test_a_tool_that_fails_or_is_interrupted(work, script, status, monkeypatch, tmp_path_factory):
+def test_a_tool_that_fails_or_is_interrupted(
+    work, script, status, message, capsys, monkeypatch, tmp_path_factory
+):
     write_whole(work / "design/report/report.html", "an earlier report")
     earlier = contents(work)
     (tool := tmp_path_factory.mktemp("tools") / "verilator").write_text(f"#!/bin/sh\n{script}\n")
@@ -99,6 +107,7 @@ def test_a_tool_that_fails_or_is_interrupted(work, script, status, monkeypatch, 
         assert main(["verify", "design", "--limit", "1", "--no-cocotb"]) == status
     finally:
         tools.require_tool.cache_clear()
+    assert message in capsys.readouterr().err
     assert contents(work) == earlier
     assert not list(tool.parent.rglob(".complete"))
 
@@ -112,6 +121,17 @@ def test_listen_replaces_only_its_own_plot(work, name):
     with pytest.raises(InputError, match=f"{name}: exists, and pyrospike did not write it"):
         pyrospike.listen("model", "sound.raw", output=name)
     assert contents(work) == theirs
+
+
+def test_train_takes_only_its_own_checkpoint(work):
+    optimizer = torch.optim.Adam((layer := torch.nn.Linear(1, 1)).parameters())
+    optimizer.param_groups[0]["peak"] = 1.0
+    save_checkpoint(work / "new.checkpoint", Progress("run"), layer, optimizer)
+    with pytest.raises(InputError, match="nowhere: no such folder"):
+        pyrospike.train("csnn", "nowhere", "new")
+    torch.save(layer.state_dict(), "new.checkpoint")
+    with pytest.raises(InputError, match=r"new\.checkpoint: exists, and pyrospike did not"):
+        pyrospike.train("csnn", "nowhere", "new")
 
 
 def test_pack_replaces_only_an_image(work):

@@ -6,6 +6,7 @@ from scipy.io import wavfile
 from sounds import RATE, noise, save
 
 from pyrospike.model.audio import mel
+from pyrospike.model.audio.dataset import list_recordings
 from pyrospike.model.audio.files import read_audio, read_blocks
 from pyrospike.model.audio.recording import Recording, clips_of
 from pyrospike.model.audio.spec import MelFrontEnd
@@ -142,6 +143,12 @@ def test_a_wav_with_a_stale_length_is_refused_but_one_with_long_tags_is_read(tmp
     content[4:8] = (len(content) - 8).to_bytes(4, "little")
     path.write_bytes(content)
     assert len(read_audio(path, RATE)) == 6 * RATE
+
+
+def test_a_link_that_leads_in_a_circle_repeats_no_recording(tmp_path):
+    save(tmp_path / "fire/a.wav", noise(1))
+    (tmp_path / "fire/again").symlink_to(tmp_path)
+    assert len(list_recordings(FRONTEND, tmp_path).recordings) == 1
 
 
 def test_a_whole_ogg_that_ends_in_silence_is_not_cut_off(data):

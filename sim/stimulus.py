@@ -52,7 +52,8 @@ def random_episode(
     codes = stress_codes(form, count, rng)
     packets, faults = zip(*(_packet(words, rng) for words in input_words(form, codes)), strict=True)
     # The longest stalls outlast many samples, so that back-pressure fills every queue.
-    gap, stall = (int(rng.choice([0, 1, longest])) for longest in (latency, 40 * latency))
+    gap = int(rng.choice([0, 1, 2 * latency]))
+    stall = int(rng.choice([0, 1, 4 * latency, 30 * latency]))
     cut = int(rng.integers(1, rng.choice([1, count]) * latency)) * (rng.random() < CUT_SHARE)
     timing = gap, stall, cut, int(rng.choice([0, 0, 1, 1, 5]))
     return Episode(codes, list(packets), np.array(faults), *timing)

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-pytest_plugins = ["detectors"]
+pytest_plugins = ["detectors", "small_cores"]
 
 
 @pytest.fixture(scope="session")

@@ -1,12 +1,18 @@
 """Small cores of both networks, which between them hold every kind of stage."""
 
+import re
+import shutil
+from functools import cache
+
 import numpy as np
+import pytest
 from ccnn_networks import ordinary_and_extreme_codes, random_ccnn
-from networks import random_codes, small_network
+from networks import random_codes, small_network, write_design
 
 from pyrospike.hw.blocks.storage import Storage
 from pyrospike.hw.ccnn.stage import CcnnDesign
 from pyrospike.hw.layout import input_layout
+from pyrospike.hw.manifest import load_design
 from pyrospike.hw.plan.ccnn import CcnnPipeline
 from pyrospike.hw.plan.planner import Plan
 from pyrospike.hw.plan.spiking import SpikingPipeline
@@ -42,3 +48,23 @@ def codes_for(network, count):
     if network.spiking:
         return random_codes(network.input, count, np.random.default_rng(0))
     return ordinary_and_extreme_codes(network.layers[0].features, max(count, 5))[:count]
+
+
+def edited(design, folder, file, pattern, replacement):
+    """A copy of the design, with one change in a file of its Verilog."""
+    shutil.copytree(design.folder, folder, dirs_exist_ok=True)
+    path = folder / "rtl" / file
+    text, count = re.subn(pattern, replacement, path.read_text(), count=1)
+    assert count
+    path.write_text(text)
+    return load_design(folder)
+
+
+def failures(outcomes):
+    return {each.test: each.failure for each in outcomes if each.failure}
+
+
+@pytest.fixture(scope="session")
+def small_core(tmp_path_factory):
+    """The design of each of `PLANS` by name, written once."""
+    return cache(lambda name: write_design(PLANS[name](), tmp_path_factory.mktemp("a design")))

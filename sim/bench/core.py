@@ -10,7 +10,7 @@ from cocotb.triggers import ClockCycles, First, RisingEdge, Timer
 
 from pyrospike.hw.bus import registers
 from pyrospike.hw.bus.axi import BUS_BYTES
-from pyrospike.hw.layout import input_layout
+from pyrospike.hw.layout import BUS_BITS, input_layout
 from pyrospike.quantize.decision import Flag
 from pyrospike.quantize.modelfile import network_hash
 from pyrospike.sim.bench.driver import Driver
@@ -32,6 +32,26 @@ async def identity(dut: Any) -> None:
     assert await core.status() == {"loaded"}
     for name in ("ERRORS", "MARGIN", "IRQ_ENABLE", "IRQ_STATUS", "RESULT", "SAMPLES"):
         assert await core.read(name) == 0, f"{name} is not zero after reset"
+
+
+@cocotb.test()
+async def register_access(dut: Any) -> None:
+    """Many transfers at once, with stalls. A write changes its own bytes and nothing else."""
+    core = await Driver.start(dut)
+    core.stall()
+    span, named = 1 << registers.ADDRESS_BITS, registers.REGISTERS
+    expected = bytearray(await core.read_bytes(0, span))
+    writable = {"MARGIN": (1 << BUS_BITS) - 1, "IRQ_ENABLE": sum(EVENTS.values())}
+    masks = sum(mask << 8 * named[name].offset for name, mask in writable.items())
+    places = [at for at in range(span) if at != named["CONTROL"].offset]
+    for flip in (0xFF, 0x00, 0xA5):
+        values = {at: flip ^ at for at in random.sample(places, len(places))}
+        for write in [cocotb.start_soon(core.write_byte(*each)) for each in values.items()]:
+            await write
+        for at, value in values.items():
+            mask = masks >> 8 * at & 0xFF
+            expected[at] = expected[at] & ~mask | value & mask
+        assert await core.read_bytes(0, span) == expected, "the registers hold the wrong bytes"
 
 
 @cocotb.test()

@@ -99,6 +99,12 @@ class Driver:
         word = value % (1 << BUS_BITS)
         await self.watched(self.registers.write_dword(REGISTERS[name].offset, word), "write")
 
+    async def read_bytes(self, offset: int, count: int) -> bytes:
+        return bytes((await self.watched(self.registers.read(offset, count), "read")).data)
+
+    async def write_byte(self, offset: int, value: int) -> None:
+        await self.watched(self.registers.write_byte(offset, value), "write")
+
     async def status(self) -> set[str]:
         word = await self.read("STATUS")
         return {field.name for field in REGISTERS["STATUS"].fields if field.of(word)}

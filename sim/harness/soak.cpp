@@ -29,18 +29,18 @@ struct Beat {
     uint32_t data, keep, last;
 };
 
-constexpr unsigned SHORT_RUN = 4, QUIET_CYCLES = 20;
+constexpr unsigned SHORT_RUN = 4, STALL_RARITY = 8, QUIET_CYCLES = 20;
 std::mt19937 chance;
 
-// Runs of work and of rest, mostly short. The long ones take at most about half of the time.
+// Short runs of work and of rest. One rest in `rarity` may be as long as `longest`.
 struct Pauses {
-    uint32_t longest, left = 0;
+    uint32_t longest, rarity, left = 0;
     bool paused = false;
 
     bool next() {
         if (!left) {
             paused = longest && !paused;
-            left = 1 + chance() % (longest > SHORT_RUN && chance() % longest < SHORT_RUN ? longest : SHORT_RUN);
+            left = 1 + chance() % (paused && chance() % rarity == 0 ? longest : SHORT_RUN);
         }
         return --left, paused;
     }
@@ -60,7 +60,8 @@ void reset(Vtop &top, uint32_t cycles) {
 }
 
 uint64_t play(Vtop &top, const Episode &episode, const std::vector<Beat> &beats, uint64_t patience) {
-    Pauses gaps{episode.longest_gap}, stalls{episode.longest_stall};
+    Pauses gaps{episode.longest_gap, 1 + episode.beats / episode.packets};
+    Pauses stalls{episode.longest_stall, STALL_RARITY};
     uint32_t sent = 0, asked = 0, answered = 0, quiet = 0;
     bool offering = false, stalled = false, resetting = false;
     Beat held{};

@@ -62,7 +62,7 @@ def test_real_clips_through_the_full_size_core(run, data, tmp_path):
     built = run("build", "csnn", "--board", "pynq-z2", "-o", tmp_path)
     checked = run("verify", tmp_path, "--data", data / "audio", "--limit", 6)
     assert (checked["samples"], checked["mismatches"], checked["snntorch_differences"]) == (6, 0, 0)
-    assert len(checked["cocotb"]) == 7 and checked["passed"]
+    assert len(checked["cocotb"]) == 8 and checked["passed"]
     assert checked["latency_cycles"] == pytest.approx(built["latency_cycles"], rel=0.01)
     assert {row["trace"] for row in checked["layers"]["verilog"]} >= {
         "conv1.spikes",

@@ -53,7 +53,7 @@ def framer(words):
 
 
 def decision(classes, alarm):
-    """The rule of `quantize.decision.decide`, for 3-bit scores, and margins near zero or either end."""
+    """The rule of `quantize.decision.decide`, with margins near zero or near either end."""
     proof = Proof(Decision(scores_payload(classes, 3), alarm))
     m, dut = proof.m, proof.dut
     for port in (dut.scores, dut.receipts):

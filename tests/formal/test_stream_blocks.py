@@ -163,6 +163,11 @@ def test_a_faulty_queue_breaks_its_rule(pattern, replacement, rule):
     assert find_fault(queue(), pattern, replacement) == rule
 
 
+def test_a_read_out_that_does_not_wait_for_its_last_beat_is_found():
+    fault = r"(?s)(.*= )i__valid & i__ready;", r"\1i__ready;"
+    assert find_fault(read_out(), *fault) is not None
+
+
 def test_a_single_one_is_enough_to_find_an_overwritten_row():
     assert find_fault(row_buffer_of_taps(), r"= ~ used\[\d\];", "= 1;") is not None
 

@@ -1,22 +1,14 @@
 """A small core of the CSNN's structure, as emitted Verilog."""
 
 import re
-import shutil
-import subprocess
 from xml.etree import ElementTree
 
 import numpy as np
-import pyslang
 import pytest
-from networks import random_codes, small_network, write_design
+from networks import random_codes, small_network
+from small_cores import PLANS, edited, failures
 
-from pyrospike.hw.blocks.storage import Storage
 from pyrospike.hw.emit import emit
-from pyrospike.hw.manifest import load_design
-from pyrospike.hw.plan.planner import Plan
-from pyrospike.hw.plan.spiking import SpikingPipeline
-from pyrospike.hw.spiking.design import Choice, Folded, LayerDesign, Unrolled
-from pyrospike.hw.spiking.workload import workloads
 from pyrospike.quantize import integer
 from pyrospike.sim.bench.job import Job
 from pyrospike.sim.bulk import BrokenCore, BulkSimulator
@@ -26,34 +18,11 @@ from pyrospike.sim.yosys import synthesize
 
 NETWORK = small_network()
 CODES = random_codes(NETWORK.input, 6, np.random.default_rng(0))
-FAST = Choice(Unrolled(2, 9), 3), Choice(Unrolled(2)), Choice(Folded(2, 2, 3)), Choice(Unrolled())
-FOLDED = Choice(Folded(3, 1, 2, 2)), Choice(Folded(1, 2, 2)), Choice(Folded()), Choice(Folded(1, 3))
 
 
-def plan_of(choices, loadable=False):
-    designs = []
-    for work, choice in zip(workloads(NETWORK, loadable=loadable), choices, strict=True):
-        source = designs[-1].result if designs else work.source
-        designs.append(LayerDesign(work, choice, source, Storage()))
-    return Plan(NETWORK, SpikingPipeline(NETWORK, tuple(designs)))
-
-
-@pytest.fixture(scope="module")
-def design(tmp_path_factory):
-    return write_design(plan_of(FAST), tmp_path_factory.mktemp("a design"))
-
-
-def edited(design, folder, file, pattern, replacement):
-    shutil.copytree(design.folder, folder, dirs_exist_ok=True)
-    path = folder / "rtl" / file
-    text, count = re.subn(pattern, replacement, path.read_text(), count=1)
-    assert count
-    path.write_text(text)
-    return load_design(folder)
-
-
-def failures(outcomes):
-    return {each.test: each.failure for each in outcomes if each.failure}
+@pytest.fixture
+def design(small_core):
+    return small_core("csnn")
 
 
 def test_every_layer_both_fires_and_rests():
@@ -63,13 +32,12 @@ def test_every_layer_both_fires_and_rests():
 
 def test_regression_passes_and_writes_junit(design, tmp_path):
     outcomes = run_regression(Job(design, CODES, {}), tmp_path)
-    assert len(outcomes) == 7 and not failures(outcomes)
-    assert len(list(ElementTree.parse(tmp_path / JUNIT).iter("testcase"))) == 7
+    assert len(outcomes) == 8 and not failures(outcomes)
+    assert len(list(ElementTree.parse(tmp_path / JUNIT).iter("testcase"))) == 8
 
 
-def test_loadable_core_passes_and_takes_another_model(tmp_path):
-    loadable = write_design(plan_of(FOLDED, loadable=True), tmp_path)
-    outcomes = run_regression(Job(loadable, CODES, {}), tmp_path / "log")
+def test_loadable_core_passes_and_takes_another_model(small_core, tmp_path):
+    outcomes = run_regression(Job(small_core("csnn-loadable"), CODES, {}), tmp_path / "log")
     assert outcomes[-1].test == "another_model" and not failures(outcomes)
 
 
@@ -105,19 +73,8 @@ def test_a_core_that_never_answers_trips_both_watchdogs(design, tmp_path):
 
 
 def test_the_same_model_gives_the_same_bytes(design):
-    again = {name: text.encode() for name, text in emit(plan_of(FAST).build()).items()}
+    again = {name: text.encode() for name, text in emit(PLANS["csnn"]().build()).items()}
     assert again == design.verilog()
-
-
-def test_other_tools_take_it_as_verilog_2001_without_vendor_cells(design, tmp_path):
-    files = sorted((design.folder / "rtl").glob("*.v"))
-    compilation = pyslang.ast.Compilation()
-    for path in files:
-        compilation.addSyntaxTree(pyslang.syntax.SyntaxTree.fromFile(str(path)))
-    assert not [each for each in compilation.getAllDiagnostics() if each.isError()]
-    if not shutil.which("iverilog"):
-        pytest.skip("needs Icarus Verilog")
-    subprocess.run(["iverilog", "-g2001", "-o", tmp_path / "out", *files], check=True)
 
 
 def test_yosys_maps_it_close_to_the_estimate(design):

@@ -6,6 +6,7 @@ from detectors import SANITIZED, make, sensor_lines, write_firmware
 from msgspec import structs
 
 from pyrospike.commands.models import open_model
+from pyrospike.firmware.detection import FAULTS
 from pyrospike.quantize.modelfile import Model
 from pyrospike.sim.streams import packet_codes, read_rows
 
@@ -88,7 +89,13 @@ def test_noise_never_crashes_the_reader(features, table):
     noise = np.random.default_rng(0).choice(list(b',,,""\0\r 1.e-#\xff\n'), 200_000).astype("u1")
     lines = b"," * 600 + b"\n" + b"9" * 20_000 + b'\n"\n' + noise.tobytes() + b"\n"
     done = run(features, table.encode() + lines + table.encode())
-    assert (done.returncode, done.stderr) == (0, b"")
+    assert done.returncode == 0
+    causes = {line.partition(": ")[2] for line in done.stderr.decode().splitlines()}
+    assert causes == {
+        FAULTS["BAD_ROW"],
+        f"Temperature[C] {FAULTS['NOT_A_NUMBER']}",
+        "the stream has ended: start the recorder again",
+    }
     assert done.stdout.endswith(run(features, table).stdout)
 
 

@@ -1,107 +1,116 @@
 """The CSNN on recordings that it has not heard.
 
-    python benchmarks/accuracy.py folds AUDIO [--folds N] [--epochs N] [--float-only]
+    python benchmarks/accuracy.py folds AUDIO [--epochs N] [--jobs N]
     python benchmarks/accuracy.py split AUDIO [--split val]
 
-`folds` cross-validates the recipe by author. `split` scores the bundled model, with intervals.
-AUDIO holds train/, val/ and test/, credits.csv (name, label, kind, source_id, author) and, for
-each split of clips, a CSV file that names every clip's recording.
+`folds` cross-validates the default recipe by author. `split` scores the bundled model, with
+intervals. AUDIO holds train/, val/ and test/, credits.csv (name, label, kind, source_id, author)
+and, for each split of clips, a CSV file that names every clip's recording.
 """
 
 import argparse
-from collections.abc import Iterator
+import sys
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
-from numpy.random import Generator
 from scipy import stats
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.model_selection import StratifiedGroupKFold
+from tabulate import tabulate
 
 from pyrospike.bundled import model_path
 from pyrospike.kinds import csnn
 from pyrospike.model.arrays import Floats, Ints
-from pyrospike.model.audio.files import read_audio
+from pyrospike.model.audio.dataset import Part
 from pyrospike.model.audio.mel import log_mel
+from pyrospike.model.audio.mixtures import Mixer
+from pyrospike.model.audio.recording import Recording
 from pyrospike.model.audio.spec import MelFrontEnd
+from pyrospike.model.csnn.material import Task, augmented_material
 from pyrospike.model.csnn.options import TrainOptions
+from pyrospike.model.csnn.training import learn, untrained
 from pyrospike.model.metrics import measure
 from pyrospike.model.trained import FloatModel
 from pyrospike.quantize import integer
 from pyrospike.quantize.modelfile import load_model
 from pyrospike.quantize.network import Network
 from pyrospike.quantize.spiking.options import QuantizeOptions
+from pyrospike.quantize.spiking.quantizer import quantize_csnn
+from pyrospike.workers import spread
 
-FRONTEND = MelFrontEnd()
-HELD_OUT_CLIPS, BASELINE_CLIPS = 400, 2000
-
-
-def mixed_clips(files: list[Path], count: int, rng: Generator) -> Iterator[tuple[Floats, int]]:
-    """Clips made as those of val/ are: half of them mixed, all at a random level."""
-    sounds = [
-        [read_audio(file, FRONTEND.rate) for file in files if file.parent.name == name]
-        for name in ("nofire", "fire")
-    ]
-
-    def crop(label: int) -> Floats:
-        sound = sounds[label][rng.integers(len(sounds[label]))]
-        start = rng.integers(max(1, len(sound) - FRONTEND.clip_samples))
-        clip = np.resize(sound[start:], FRONTEND.clip_samples)
-        return clip / clip.std() if clip.std() else crop(label)
-
-    for at in range(count):
-        clip = crop(at % 2)
-        if at % 4 >= 2:
-            clip += crop(0) * 10 ** (-rng.uniform(0, 15) / 20)
-        yield clip / clip.std() * 10 ** (rng.uniform(-48, -28) / 20), at % 2
+TASK = Task(MelFrontEnd(), ("nofire", "fire"), "fire")
+FOLDS = 5
+HELD_OUT_CLIPS, BASELINE_CLIPS = 600, 2000  # of each class
+TARGET, TARGET_LEAD = 0.92, 0.05
+ENGINES = ["float", "integer", "baseline"]
 
 
-def simple_statistics(sound: Floats) -> Floats:
-    bands = log_mel(FRONTEND, sound)
-    peakiness = np.abs(sound).max() / sound.std(), stats.kurtosis(sound)
-    return np.concatenate([peakiness, bands.mean(0), bands.std(0)])
-
-
-def decisions(model: FloatModel, network: Network | None, x: Floats) -> dict[str, Ints]:
-    found = {"float": csnn.run_float(model, x).labels}
-    if network:
-        found["integer"] = integer.run(network, network.input.encode(x)).labels
-    return found
-
-
-def run_fold(train: list[Path], held: list[Path], options: argparse.Namespace) -> dict[str, float]:
-    rng = np.random.default_rng(0)
-    sounds, labels = zip(*mixed_clips(held, HELD_OUT_CLIPS, rng), strict=True)
-    with TemporaryDirectory() as scratch:
-        data = Path(scratch)
-        # With a validation folder of its own, training keeps all its recordings. Nothing is
-        # chosen by that folder.
-        for split, files in (("train", train), ("val", train[:1])):
-            for file in files:
-                (folder := data / split / file.parent.name).mkdir(parents=True, exist_ok=True)
-                (folder / file.name).symlink_to(file.resolve())
-        model, _ = csnn.train(data, data / "checkpoint", TrainOptions(epochs=options.epochs))
-        network = None if options.float_only else csnn.quantize(model, data, QuantizeOptions())[0]
-    found = decisions(model, network, np.stack([log_mel(FRONTEND, s) for s in sounds])[..., None])
-    examples = [(simple_statistics(s), y) for s, y in mixed_clips(train, BASELINE_CLIPS, rng)]
-    baseline = HistGradientBoostingClassifier(random_state=0).fit(*zip(*examples, strict=True))
-    found["boosted baseline"] = baseline.predict([simple_statistics(sound) for sound in sounds])
-    return {name: float((each == labels).mean()) for name, each in found.items()}
-
-
-def cross_validate(audio: Path, options: argparse.Namespace) -> None:
-    files = sorted(audio.glob("train/*/*"))
-    credits = pd.read_csv(audio / "credits.csv", index_col="name").loc[[f.stem for f in files]]
+def recordings(audio: Path) -> pd.DataFrame:
+    """The files of train/, and one unmixed clip for each recording of val/, with their folds."""
+    clips = pd.read_csv(audio / "val.csv")
+    unmixed = clips[clips.mixed_with.isna()].drop_duplicates("recording")
+    files = {path.stem: path for path in sorted(audio.glob("train/*/*"))}
+    files |= {clip.recording: audio / "val" / clip.file for clip in unmixed.itertuples()}
+    table = pd.read_csv(audio / "credits.csv", index_col="name").loc[list(files)]
+    table = table.assign(file=list(files.values()), fold=0)
     # A park service is one author of many unrelated sounds, so only fires go by author.
-    groups = credits.author.where(credits.label == "fire", credits.source_id)
-    folds = StratifiedGroupKFold(options.folds, shuffle=True, random_state=0)
-    rows = []
-    for train, held in folds.split(files, credits.label, groups):
-        rows.append(run_fold([files[at] for at in train], [files[at] for at in held], options))
-        print(f"fold {len(rows)}: {rows[-1]}", flush=True)
-    print(pd.DataFrame(rows).agg(["mean", "min", "max"]).round(4).to_markdown())
+    groups = table.author.where(table.label == "fire", table.source_id)
+    folds = StratifiedGroupKFold(FOLDS, shuffle=True, random_state=1)
+    for fold, (_, held) in enumerate(folds.split(table, table.label, groups)):
+        table.loc[table.index[held], "fold"] = fold
+    return table
+
+
+def part_of(table: pd.DataFrame) -> Part:
+    return Part([Recording(row.Index, row.file, row.label) for row in table.itertuples()], "a fold")
+
+
+def mixed_clips(table: pd.DataFrame, count: int) -> pd.DataFrame:
+    """Clips made as those of val/ are: half of them mixed, all at a random level."""
+    mixer = Mixer(TASK.frontend, part_of(table), TASK.alarm, list(table.source_id))
+    rng, rows = np.random.default_rng(0), []
+    for y, label in enumerate(TASK.classes):
+        for name, sound in mixer.clips(rng, label, count, mixed=0.5):
+            x = log_mel(TASK.frontend, sound)
+            peakiness = np.abs(sound).max() / sound.std(), stats.kurtosis(sound)
+            rows.append((name, y, x, np.concatenate([peakiness, x.mean(0), x.std(0)])))
+    return pd.DataFrame(rows, columns=["name", "y", "x", "statistics"])
+
+
+def decisions(model: FloatModel, network: Network, x: Floats) -> dict[str, Ints]:
+    return {
+        "float": csnn.run_float(model, x).labels,
+        "integer": integer.run(network, network.input.encode(x)).labels,
+    }
+
+
+def run_fold(table: pd.DataFrame, fold: int, options: TrainOptions) -> pd.DataFrame:
+    """For each held-out clip, which engines were right."""
+    kept = table[table.fold != fold]
+    material = augmented_material(TASK, part_of(kept), Part([], ""), options.synthetic)
+    model, _ = learn(untrained(material, options), material, options)
+    network, _ = quantize_csnn(model, part_of(kept), QuantizeOptions())
+    clips = mixed_clips(table[table.fold == fold], HELD_OUT_CLIPS)
+    found = decisions(model, network, np.stack(clips.x)[..., np.newaxis])
+    examples = mixed_clips(kept, BASELINE_CLIPS)
+    baseline = HistGradientBoostingClassifier(random_state=0)
+    baseline.fit(np.stack(examples.statistics), examples.y)
+    found["baseline"] = baseline.predict(np.stack(clips.statistics))
+    right = {name: labels == clips.y for name, labels in found.items()}
+    return clips[["name"]].assign(fold=fold, **right).join(table.kind, on="name")
+
+
+def cross_validate(audio: Path, options: TrainOptions, jobs: int | None) -> bool:
+    table = recordings(audio)
+    clips = pd.concat(spread(run_fold, [(table, fold, options) for fold in range(FOLDS)], jobs))
+    folds = clips.groupby("fold")[ENGINES].mean()
+    kinds = clips.groupby("kind")[ENGINES].mean().nsmallest(10, "integer")
+    fires = clips[clips.kind == "fire"].groupby("name")[ENGINES].mean().nsmallest(6, "integer")
+    for each in (pd.concat([folds, folds.agg(["mean"])]), kinds, fires):
+        print(tabulate(100 * each, "keys", floatfmt=".1f"), end="\n\n")
+    mean = folds.mean()
+    return bool(mean.integer >= max(TARGET, mean.baseline + TARGET_LEAD))
 
 
 def report_split(audio: Path, split: str) -> None:
@@ -130,11 +139,11 @@ if __name__ == "__main__":
     parser.add_argument("what", choices=["folds", "split"])
     parser.add_argument("audio", type=Path)
     parser.add_argument("--epochs", type=int)
-    parser.add_argument("--folds", type=int, default=5)
-    parser.add_argument("--float-only", action="store_true")
+    parser.add_argument("--jobs", type=int)
     parser.add_argument("--split", default="test")
     arguments = parser.parse_args()
     if arguments.what == "folds":
-        cross_validate(arguments.audio, arguments)
+        recipe = TrainOptions(epochs=arguments.epochs)
+        sys.exit(not cross_validate(arguments.audio, recipe, arguments.jobs))
     else:
         report_split(arguments.audio, arguments.split)

@@ -44,14 +44,16 @@ def main() -> None:
 
     schedule = TrainOptions().schedule()
     through_time = msgspec.structs.replace(schedule, surrogate="fast-sigmoid")
+    estimated, spiking = (TwinStage(network, Twin(network), schedule) for _ in range(2))
+    spiking.spiking = True
     ways = {
         "snnTorch's step loop": usual(torch.contiguous_format),
         "the same, channels last": usual(torch.channels_last),
         "through time (--surrogate, --protocol paper)": SpikingStage(
             network, through_time
         ).gradients,
-        "true spikes, gradient of the rates": SpikingStage(network, schedule).gradients,
-        "twin": TwinStage(network, Twin(network), schedule).gradients,
+        "true spikes, gradient of the rates": spiking.gradients,
+        "estimated rates": estimated.gradients,
     }
     times: dict[str, list[float]] = {name: [] for name in ways}
     for _ in range(ROUNDS):

@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from pyrospike.commands.alarms import alarms as alarms
     from pyrospike.commands.build import build as build
     from pyrospike.commands.build import plan as plan
     from pyrospike.commands.classify import evaluate as evaluate
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from pyrospike.model.errors import ToolError as ToolError
 
 _HOMES = {
+    "alarms": "commands.alarms",
     "build": "commands.build",
     "demo": "commands.demo",
     "doctor": "commands.doctor",

@@ -1,6 +1,9 @@
 """How well decisions match the truth, with the alarm class as the positive one."""
 
-from typing import TypedDict
+from typing import Any, TypedDict
+
+import numpy as np
+from numpy.typing import NDArray
 
 from pyrospike.model.arrays import Ints
 
@@ -12,6 +15,27 @@ class Metrics(TypedDict):
     recall: float
     f1: float
     confusion: list[list[int]]  # [true class][decided class]
+
+
+class Roc(TypedDict):
+    auc: float
+    false_alarms: list[float]
+    recall: list[float]
+
+
+def lead(scores: NDArray[Any], alarm: int) -> NDArray[Any]:
+    """By how much the alarm's score [sample, class] exceeds the best other."""
+    ahead: NDArray[Any] = scores[:, alarm] - np.delete(scores, alarm, axis=1).max(axis=1)
+    return ahead
+
+
+def roc(truth: Ints, scores: NDArray[Any], alarm: int) -> Roc:
+    """A point for every margin."""
+    from sklearn import metrics
+
+    false_alarms, recall, _ = metrics.roc_curve(truth == alarm, lead(scores, alarm))
+    area = float(metrics.auc(false_alarms, recall))
+    return Roc(auc=area, false_alarms=false_alarms.tolist(), recall=recall.tolist())
 
 
 def measure(truth: Ints, decided: Ints, alarm: int, classes: int) -> Metrics:

@@ -1,6 +1,7 @@
 """The integer model: what the hardware must equal, bit for bit."""
 
 import os
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from math import prod
 
@@ -9,6 +10,7 @@ from pyrospike.quantize.ccnn.integer import run_ccnn
 from pyrospike.quantize.ccnn.layer import CcnnLayer
 from pyrospike.quantize.decision import Results, decide, read_out
 from pyrospike.quantize.network import Network
+from pyrospike.quantize.spiking.convolution import Convolution
 from pyrospike.quantize.spiking.integer import run_spiking
 
 
@@ -17,23 +19,33 @@ def batch_size(network: Network) -> int:
     return max(1, (1 << 20) // (max(map(prod, network.shapes())) * network.steps))
 
 
+def _tracer(network: Network, margin: int) -> Callable[[Ints], tuple[Results, Traces]]:
+    """Does once whatever does not depend on the samples."""
+    (rows, columns, _), *outputs = network.live_shapes()
+    convolutions = [Convolution(layer) for layer, _, _ in network.spiking_inputs()]
+
+    def traced(codes: Ints) -> tuple[Results, Traces]:
+        traces: Traces = {}
+        if isinstance(first := network.layers[0], CcnnLayer):
+            scores, flags = run_ccnn(first, codes, network.steps, traces)
+        else:
+            x = network.input.applied(codes, network.steps)[:, :rows, :columns]
+            for convolution, output in zip(convolutions, outputs, strict=True):
+                x = run_spiking(convolution, x, output, network.steps, traces)
+            scores, flags = read_out(x[:, 0, 0], convolutions[-1].layer.readout)
+        return decide(scores, flags, network.alarm, margin), traces
+
+    return traced
+
+
 def trace(network: Network, codes: Ints, margin: int = 0) -> tuple[Results, Traces]:
     """Results and every layer's live values for codes as `InputFormat` shapes them."""
-    traces: Traces = {}
-    (rows, columns, _), *outputs = network.live_shapes()
-    x = network.input.applied(codes, network.steps)[:, :rows, :columns]
-    for layer, output in zip(network.layers, outputs, strict=True):
-        if isinstance(layer, CcnnLayer):
-            scores, flags = run_ccnn(layer, codes, network.steps, traces)
-            return decide(scores, flags, network.alarm, margin), traces
-        x = run_spiking(layer, x, output, network.steps, traces)
-        readout = layer.readout
-    return decide(*read_out(x[:, 0, 0], readout), network.alarm, margin), traces
+    return _tracer(network, margin)(codes)
 
 
 def run(network: Network, codes: Ints, margin: int = 0) -> Results:
     """Results for any number of samples."""
-    size = batch_size(network)
+    size, traced = batch_size(network), _tracer(network, margin)
     batches = (codes[at : at + size] for at in range(0, len(codes), size))
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        return Results.joined(list(pool.map(lambda b: trace(network, b, margin)[0], batches)))
+        return Results.joined(list(pool.map(lambda batch: traced(batch)[0], batches)))

@@ -17,6 +17,7 @@ from pyrospike.model.trained import FloatModel
 from pyrospike.quantize import integer
 from pyrospike.quantize.modelfile import Model
 from pyrospike.quantize.network import InputFormat, Network
+from pyrospike.quantize.spiking.convolution import Convolution
 from pyrospike.quantize.spiking.integer import run_spiking
 from pyrospike.quantize.spiking.layer import Neuron, SpikingLayer
 from pyrospike.quantize.spiking.reference import trace_snntorch
@@ -50,12 +51,12 @@ def lively_network(rng, form, steps, shapes, style="random"):
         ones, traces = np.ones(channels, np.int64), {}
         bare = SpikingLayer(f"layer{number}", weights, 0 * ones, ones, **options)
         output = bare.output_shape((*x.shape[1:3], x.shape[-1]))
-        run_spiking(bare, x, output, steps, traces)
+        run_spiking(Convolution(bare), x, output, steps, traces)
         sums = traces[f"{bare.name}.currents"].reshape(-1, channels)
         threshold = (1.5 * sums.std(axis=0)).astype(np.int64) + rng.integers(1, 4, channels)
         bias = threshold // 3 - sums.mean(axis=0).astype(np.int64)
         layers.append(SpikingLayer(bare.name, weights, bias, threshold, **options))
-        x = run_spiking(layers[-1], x, output, steps, {})
+        x = run_spiking(Convolution(layers[-1]), x, output, steps, {})
     return Network(form, steps, tuple(layers), channels, int(rng.integers(channels)))
 
 

@@ -10,6 +10,7 @@ from pyrospike.model.errors import InputError
 MODEL = "a model file, or csnn or mlccnn for a bundled one"
 DATA = "a folder of class folders (or of train/, val/, test/), a CSV, or an .npz with x and y"
 DESIGN = "a folder that `build` wrote"
+SCHEDULER = "of a Dask scheduler, whose workers then share the work"
 SPLIT = "the part of DATA to use (default: test where there is one, otherwise all)"
 
 
@@ -60,21 +61,28 @@ def _add_target(parser: ArgumentParser) -> None:
     )
 
 
+def _add_voting(parser: ArgumentParser, *more: tuple[str, type, str, str, object]) -> None:
+    for flag, kind, unit, meaning, default in (
+        ("--hop", float, "SECONDS", "between windows of sound", detection.HOP_SECONDS),
+        ("--votes", int, "K", "this many windows raise or clear the alarm", detection.VOTES),
+        ("--windows", int, "N", "out of this many", detection.WINDOWS),
+        *more,
+    ):
+        parser.add_argument(flag, type=kind, metavar=unit, help=f"{meaning} (default: {default})")
+
+
 def _add_listen(parser: ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help=MODEL)
     parser.add_argument("file", metavar="FILE", help="a recording, a CSV, or - for standard input")
     parser.add_argument("-o", "--output", metavar="PLOT", help="default: out/timeline.png")
     patience = "{audio:g}, or {sensors:g} for rows".format(**detection.PATIENCE_SECONDS)
-    for flag, kind, unit, meaning, default in (
-        ("--hop", float, "SECONDS", "between windows of sound", detection.HOP_SECONDS),
-        ("--votes", int, "K", "this many windows raise or clear the alarm", detection.VOTES),
-        ("--windows", int, "N", "out of this many", detection.WINDOWS),
+    _add_voting(
+        parser,
         ("--margin", int, "SCORE", "added to the alarm's score", 0),
         ("--rate", int, "HZ", "of raw 16-bit mono samples", "the model's"),
         ("--frozen", int, "ROWS", "equal rows that count as a fault", detection.FROZEN_ROWS),
         ("--patience", float, "SECONDS", "without input that count as a fault", patience),
-    ):
-        parser.add_argument(flag, type=kind, metavar=unit, help=f"{meaning} (default: {default})")
+    )
 
 
 def _add_exchange(commands: Any, words: list[str]) -> None:
@@ -145,6 +153,12 @@ def make_parser(words: list[str]) -> ArgumentParser:
 
     _add_listen(_add_command(commands, "listen", "follow a long recording or a stream for alarms"))
 
+    alarms = _add_command(commands, "alarms", "count false alarms, or choose a margin by them")
+    alarms.add_argument("model", metavar="MODEL", help=MODEL)
+    alarms.add_argument("data", metavar="DATA", help="class folders of long recordings")
+    alarms.add_argument("--split", metavar="NAME", help=f"{SPLIT}; with --per-hour, val")
+    _add_voting(alarms, ("--per-hour", float, "RATE", "of false alarms to allow", "keep margin 0"))
+
     _add_target(_add_command(commands, "plan", "estimate cycles and area, writing nothing"))
     build = _add_command(commands, "build", "write the Verilog, firmware and scripts for a board")
     _add_target(build)
@@ -200,12 +214,15 @@ def make_parser(words: list[str]) -> ArgumentParser:
     study.add_argument(
         "name",
         metavar="NAME",
-        help="mlccnn-protocols, -comparison, -folds, -gamma or -ablations; mlccnn runs all five",
+        help="csnn-paper, -encoders, -surrogates, -beta, -threshold, -linear, -widths, -steps or "
+        "-noise; mlccnn-protocols, -comparison, -folds, -gamma or -ablations; csnn or mlccnn runs "
+        "all of theirs",
     )
     study.add_argument("--data", required=True, help=DATA)
     _add_output(study, "DIR", required=False)
     study.add_argument("--jobs", type=int, metavar="N", help="default: one for each core")
-    study.add_argument("--epochs", type=int, metavar="N", help="default: as for `train`")
+    study.add_argument("--epochs", type=int, metavar="N", help="of each training run")
+    study.add_argument("--scheduler", metavar="ADDRESS", help=SCHEDULER)
 
     _add_command(commands, "doctor", "show the tools and libraries that were found")
     return root

@@ -1,6 +1,5 @@
 """`pyrospike study`."""
 
-import os
 from pathlib import Path
 
 import msgspec
@@ -9,7 +8,7 @@ from pyrospike.commands.models import PathArgument
 from pyrospike.kinds import Summary
 from pyrospike.model.errors import InputError
 from pyrospike.model.files import write_folder
-from pyrospike.studies import mlccnn, results
+from pyrospike.studies import csnn, mlccnn, results
 from pyrospike.studies.runner import run_trials
 
 
@@ -20,19 +19,28 @@ def study(
     output: PathArgument = "out/studies",
     jobs: int | None = None,
     epochs: int | None = None,
+    scheduler: str | None = None,
 ) -> Summary:
-    """Run a study or, given a network's name, all of its studies. Finished runs are kept."""
+    """Run a study or, given a network's name, all of its studies. Finished runs are kept.
+
+    With the address of a Dask `scheduler`, its workers do the runs; they need `data` at its path.
+    """
     if any(count is not None and count < 1 for count in (jobs, epochs)):
         raise InputError("--jobs and --epochs must be at least 1.")
-    known = mlccnn.studies(epochs)
+    known = csnn.studies(epochs) | mlccnn.studies(epochs)
     chosen = {key: each for key, each in known.items() if name in (key, *key.split("-", 1))}
     if not chosen:
-        raise InputError(f"there is no study {name!r}. Choose from: mlccnn, {', '.join(known)}.")
+        names = ", ".join(["csnn", "mlccnn", *known])
+        raise InputError(f"there is no study {name!r}. Choose from: {names}.")
+    trials = [trial for each in chosen.values() for row in each.rows for trial in row.trials]
+    outcomes = run_trials(trials, Path(data), Path(output, "runs"), jobs, scheduler)
     summary: Summary = {}
     for key, each in chosen.items():
-        trials = [trial for row in each.rows for trial in row.trials]
-        outcomes = run_trials(trials, Path(data), Path(output, "runs"), jobs or os.cpu_count() or 1)
-        found = {"method": each.method, "percent": results.table(each, outcomes)}
+        found = {
+            "method": each.method,
+            "paper": each.finding or None,
+            "percent": results.table(each, outcomes),
+        }
         runs = {row.name: [outcomes[trial] for trial in row.trials] for row in each.rows}
         folder = Path(output, key)
         record = msgspec.json.encode({**found, "runs": runs})

@@ -10,11 +10,13 @@ from pyrospike.kinds import Summary
 from pyrospike.model.arrays import Floats, Ints, Traces
 from pyrospike.model.audio import synthetic
 from pyrospike.model.audio.clips import as_samples, frontend_of, labelled_samples
-from pyrospike.model.audio.dataset import find_part, is_arrays, read_arrays
+from pyrospike.model.audio.dataset import find_part, read_arrays
 from pyrospike.model.audio.mel import log_mel
 from pyrospike.model.audio.recording import Recording, clips_of
+from pyrospike.model.audio.splits import split_recordings
 from pyrospike.model.csnn.options import TrainOptions
 from pyrospike.model.errors import InputError
+from pyrospike.model.npz import is_arrays
 from pyrospike.model.samples import Samples
 from pyrospike.model.trained import FloatModel
 from pyrospike.quantize import integer
@@ -46,7 +48,11 @@ def train(data: Path, checkpoint: Path, options: TrainOptions) -> tuple[FloatMod
 def quantize(model: FloatModel, data: Path, options: QuantizeOptions) -> tuple[Network, Summary]:
     from pyrospike.quantize.spiking.quantizer import quantize_csnn
 
-    network, tuned, validation = quantize_csnn(model, data, options)
+    frontend = frontend_of(model)
+    # The training's seed holds out the same recordings again.
+    train, held = split_recordings(frontend, data, None, int(model.recipe.get("seed") or 0))
+    validation = labelled_samples(frontend, held, model.classes, model.trained_on)
+    network, tuned = quantize_csnn(model, train, options)
     layers = [layer for layer in network.layers if isinstance(layer, SpikingLayer)]
     summary: Summary = {
         "method": "quantization-aware training" if tuned else "post-training quantization",

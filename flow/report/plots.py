@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from pyrospike.boards.resources import Resources
 from pyrospike.model.arrays import Floats, Traces
 from pyrospike.model.audio.spec import MelFrontEnd
+from pyrospike.model.metrics import Roc
 from pyrospike.report.findings import is_spikes
 
 ACCENT, GREY, BLUE = "#c2410c", "#44403c", "#2563eb"
@@ -121,6 +122,37 @@ def curves(runs: dict[str, dict[str, list[float]]]) -> str:
         spans_decades = values.max() > 100 * values[values > 0].min(initial=np.inf)
         each.set(xlabel="epoch", title=quantity, yscale="log" if spans_decades else "linear")
     figure.legend(axes[0].lines, _plain(list(runs)), loc="outside right center", frameon=False)
+    return _embedded(figure)
+
+
+def accuracies(lines: list[dict[str, Any]]) -> str:
+    """A study's table as dots, and beside them the LUTs where it has those."""
+    costed = "lut" in lines[0]
+    figure, axes = _figure(1.2 + 0.28 * len(lines), 1 + costed)
+    names = _plain([line["name"] for line in lines])
+    for key, mark, colour in (
+        ("accuracy", "o", GREY),
+        ("integer", "x", ACCENT),
+        ("published", "|", BLUE),
+    ):
+        if any(values := [line[key] for line in lines]):
+            axes[0].plot(np.array(values, float), names, mark, color=colour, ms=8, label=key)
+    axes[0].set(xlabel="accuracy, %")
+    axes[0].legend(frameon=False)
+    if costed:
+        axes[1].barh(names, [line["lut"] for line in lines], color=GREY)
+        axes[1].set(xlabel="estimated LUTs")
+    for each in axes:
+        each.set_ylim(len(lines) - 0.5, -0.5)
+    return _embedded(figure)
+
+
+def rocs(runs: dict[str, Roc]) -> str:
+    figure, (axes,) = _figure(3.8, width=7.5)
+    for run in runs.values():
+        axes.plot(run["false_alarms"], run["recall"], lw=1)
+    axes.set(xlabel="false alarms", ylabel="recall")
+    figure.legend(axes.lines, _plain(list(runs)), loc="outside right center", frameon=False)
     return _embedded(figure)
 
 

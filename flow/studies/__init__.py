@@ -9,7 +9,7 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from pyrospike.model.metrics import Metrics
+from pyrospike.model.metrics import Metrics, Roc
 
 
 class Outcome(Struct, frozen=True):
@@ -17,6 +17,8 @@ class Outcome(Struct, frozen=True):
     metrics: Metrics
     integer_accuracy: float | None = None
     curves: dict[str, list[float]] = {}  # a value for each epoch
+    roc: Roc | None = None
+    hardware: dict[str, int | bool] = {}
 
 
 class Trial(Protocol):
@@ -39,3 +41,4 @@ class Study:
     title: str
     method: str
     rows: tuple[Row, ...]
+    finding: str = ""  # the paper's

@@ -23,6 +23,7 @@ def table(study: Study, outcomes: Outcomes) -> list[dict[str, Any]]:
 def _line(row: Row, found: list[Outcome]) -> dict[str, Any]:
     accuracies = [100 * outcome.metrics["accuracy"] for outcome in found]
     integers = [100 * each.integer_accuracy for each in found if each.integer_accuracy is not None]
+    areas = [outcome.roc["auc"] for outcome in found if outcome.roc]
     return {
         "name": row.name,
         "runs": len(found),
@@ -34,6 +35,8 @@ def _line(row: Row, found: list[Outcome]) -> dict[str, Any]:
         "precision": 100 * fmean(outcome.metrics["precision"] for outcome in found),
         "recall": 100 * fmean(outcome.metrics["recall"] for outcome in found),
         "f1": 100 * fmean(outcome.metrics["f1"] for outcome in found),
+        "auc": 100 * fmean(areas) if areas else None,
+        **found[0].hardware,
     }
 
 
@@ -46,10 +49,16 @@ def page(study: Study, outcomes: Outcomes) -> str:
     ]
     template = files(__package__).joinpath("study.html.j2").read_text()
     layout: jinja2.Template = jinja2.Template(template, autoescape=True)
+    lines = table(study, outcomes)
+    curves = {name: each.curves for name, each in firsts.items() if each.curves}
+    rocs = {name: each.roc for name, each in firsts.items() if each.roc}
     return layout.render(
         study=study,
-        table=table(study, outcomes),
-        curves=plots.curves({name: each.curves for name, each in firsts.items() if each.curves}),
+        columns=[key for key in lines[0] if any(line[key] is not None for line in lines)],
+        table=lines,
+        accuracies=plots.accuracies(lines),
+        curves=curves and plots.curves(curves),
+        rocs=rocs and plots.rocs(rocs),
         confusions=[
             plots.confusions(dict(summed[at : at + MATRICES_A_LINE]), classes)
             for at in range(0, len(summed), MATRICES_A_LINE)

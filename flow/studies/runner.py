@@ -1,47 +1,51 @@
 """Running trials, and keeping each outcome so that an interrupted study resumes."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-import joblib
 import msgspec
 from tqdm import tqdm
 
+from pyrospike import bundled, model, quantize, studies
 from pyrospike.model.errors import InputError
 from pyrospike.model.files import write_whole
 from pyrospike.studies import Outcome, Trial
+from pyrospike.workers import spread
 
 
-def run_trials(trials: Sequence[Trial], data: Path, runs: Path, jobs: int) -> dict[Trial, Outcome]:
+def run_trials(
+    trials: Sequence[Trial], data: Path, runs: Path, jobs: int | None, scheduler: str | None
+) -> dict[Trial, Outcome]:
     """Studies that share the folder `runs` share the trials that they have in common."""
-    content = _digest(data)
+    if not data.exists():
+        raise InputError(f"{data}: no such file or folder. Give the study's data with --data.")
+    code = (Path(package.__path__[0]) for package in (bundled, model, quantize, studies))
+    content = _digest([data, *code])
     files = {
         trial: runs
         / f"{hashlib.sha256(content + msgspec.json.encode(trial)).hexdigest()[:24]}.json"
         for trial in trials
     }
-    missing = [trial for trial, path in files.items() if _load(path) is None]
-    pool = joblib.Parallel(max(1, min(jobs, len(missing))), return_as="generator_unordered")
-    finished = pool(joblib.delayed(_run)(trial, data, files[trial]) for trial in missing)
-    done = len(files) - len(missing)
-    for _ in tqdm(finished, total=len(files), initial=done, unit="run", disable=None):
-        pass
+    missing = [(trial, data.resolve()) for trial, path in files.items() if _load(path) is None]
+    finished, done = spread(_run, missing, jobs, scheduler), len(files) - len(missing)
+    for trial, outcome in tqdm(finished, total=len(files), initial=done, unit="run", disable=None):
+        write_whole(files[trial], msgspec.json.encode(outcome))
     return {trial: outcome for trial, path in files.items() if (outcome := _load(path))}
 
 
-def _digest(data: Path) -> bytes:
-    """Of a file, or of every file in a folder."""
-    if not data.exists():
-        raise InputError(f"{data}: no such file or folder. Give the study's data with --data.")
+def _digest(roots: Iterable[Path]) -> bytes:
+    """Of files, and of every file in folders."""
     digest = hashlib.sha256()
-    for path in sorted(filter(Path.is_file, [data, *data.rglob("*")])):
-        digest.update(bytes(path.relative_to(data)) + path.read_bytes())
+    for root in roots:
+        for path in sorted(filter(Path.is_file, [root, *root.rglob("*")])):
+            if path.parent.name != "__pycache__":
+                digest.update(bytes(path.relative_to(root)) + path.read_bytes())
     return digest.digest()
 
 
-def _run(trial: Trial, data: Path, path: Path) -> None:
-    write_whole(path, msgspec.json.encode(trial.run(data)))
+def _run(trial: Trial, data: Path) -> tuple[Trial, Outcome]:
+    return trial, trial.run(data)
 
 
 def _load(path: Path) -> Outcome | None:

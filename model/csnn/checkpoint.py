@@ -18,6 +18,7 @@ class Progress(Struct):
     epoch: int = 0  # those finished
     best_epoch: int = 0
     best_loss: float | None = None
+    losses: list[float] = []  # of each epoch
     peaks: list[float] = []  # the optimizer's learning rates
 
 

@@ -82,10 +82,12 @@ def live_part(layers: Sequence[Layer], x: Tensor) -> Tensor:
 def spiking_rates(layers: Sequence[Layer], x: Tensor) -> list[Tensor]:
     """Every layer's output in spikes a step, with gradients through time.
 
+    `x` is constant, or varies as [sample, step, channel, row, column].
     Where `layers` stop short of a linear layer, `x` must be cut to its live part already.
     """
     rates = []
-    x = (live_part(layers, x) if layers[-1].pool == 1 else x)[None]
+    x = live_part(layers, x) if layers[-1].pool == 1 else x
+    x = x[None] if x.ndim == 4 else x.transpose(0, 1)
     for layer in layers:
         x = layer(x)
         rates.append(x.mean(0))

@@ -4,10 +4,10 @@ import copy
 import logging
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
-from numpy.random import Generator
 from torch import nn
 from tqdm import tqdm
 
@@ -18,35 +18,33 @@ from pyrospike.model.csnn.checkpoint import (
     restore_optimizer,
     save_checkpoint,
 )
+from pyrospike.model.csnn.material import Material
 from pyrospike.model.csnn.network import Csnn, as_batch
-from pyrospike.model.csnn.options import Schedule
+from pyrospike.model.csnn.options import Schedule, TrainOptions
 from pyrospike.model.csnn.stages import SpikingStage, Stage, TwinStage, count_loss, ramp
 from pyrospike.model.csnn.twin import Twin
 from pyrospike.model.samples import Samples
 
 log = logging.getLogger(__name__)
 
-Epoch = Callable[[Generator], tuple[Floats, Ints]]  # gives an epoch's clips and their labels
+Curves = dict[str, list[float]]  # a value for each epoch
 
 
 def fit(
-    network: Csnn,
-    draw: Epoch,
-    validation: Samples,
-    schedule: Schedule,
-    *,
-    seed: int,
-    checkpoint: Path,
-    run: str,
-    resume: bool,
-) -> int:
+    network: Csnn, material: Material, options: TrainOptions, checkpoint: Path | None, run: str
+) -> tuple[int, Curves]:
     """Train `network` in place, and give the epoch whose weights it ends with."""
-    twin, best = Twin(network), copy.deepcopy(network)
+    twin, best, schedule = Twin(network), copy.deepcopy(network), options.schedule()
     modules = nn.ModuleDict({"network": network, "twin": twin, "best": best})
-    progress, state = load_checkpoint(checkpoint, run, modules) if resume else (Progress(run), {})
+    progress, state = Progress(run), dict[int, Any]()
+    if checkpoint and options.resume:
+        progress, state = load_checkpoint(checkpoint, run, modules)
+    # The twin hands over only to another kind of gradient.
+    handover = schedule.twin_epochs
+    handover = schedule.epochs if handover and not schedule.surrogate else handover
     phases: list[tuple[range, Callable[[], Stage]]] = [
-        (range(schedule.twin_epochs), lambda: TwinStage(network, twin, schedule)),
-        (range(schedule.twin_epochs, schedule.epochs), lambda: SpikingStage(network, schedule)),
+        (range(handover), lambda: TwinStage(network, twin, schedule)),
+        (range(handover, schedule.epochs), lambda: SpikingStage(network, schedule)),
     ]
     for epochs, make_stage in phases:
         if progress.epoch >= epochs.stop:
@@ -54,18 +52,22 @@ def fit(
         stage = make_stage()
         if progress.epoch > epochs.start:
             restore_optimizer(stage.optimizer, progress, state)
-        title = "twin" if isinstance(stage, TwinStage) else "spiking"
         done = progress.epoch - epochs.start
-        with tqdm(desc=title, total=len(epochs), initial=done, unit="epoch", disable=None) as bar:
+        with tqdm(total=len(epochs), initial=done, unit="epoch", disable=None) as bar:
             while progress.epoch < epochs.stop and not _stalled(progress, schedule):
-                x, y = draw(np.random.default_rng([seed, progress.epoch]))
+                stage.spiking = progress.epoch >= schedule.twin_epochs
+                rng = np.random.default_rng([options.seed, progress.epoch])
+                x, y = material.epoch(rng, stage.frames)
                 loss = _run_epoch(stage, x, y, schedule, epochs.index(progress.epoch), len(epochs))
                 progress.epoch += 1
+                progress.losses.append(loss)
                 if isinstance(stage, TwinStage):
                     twin.export()
-                elif schedule.patience:
-                    _keep_if_best(network, best, validation, progress)
-                save_checkpoint(checkpoint, progress, modules, stage.optimizer)
+                if stage.spiking and schedule.patience:
+                    _keep_if_best(network, best, material.checks["validation"], progress)
+                if checkpoint:
+                    save_checkpoint(checkpoint, progress, modules, stage.optimizer)
+                bar.set_description("spikes" if stage.spiking else "rates", refresh=False)
                 bar.set_postfix(loss=f"{loss:.3f}", refresh=False)
                 bar.update()
                 if bar.disable and progress.epoch % 10 == 0:  # no terminal to draw the bar on
@@ -73,7 +75,7 @@ def fit(
     if progress.best_epoch:
         network.load_state_dict(best.state_dict())
     network.eval()
-    return progress.best_epoch or progress.epoch
+    return progress.best_epoch or progress.epoch, {"training loss": progress.losses}
 
 
 def _run_epoch(
@@ -81,13 +83,13 @@ def _run_epoch(
 ) -> float:
     network = stage.network
     network.train(schedule.paper)  # otherwise the input's statistics were measured beforehand
+    clips, labels = as_batch(x, network.device), torch.tensor(y, device=network.device)
     losses = []
     for at in range(0, len(x), schedule.batch):
         part = slice(at, at + schedule.batch)
         share = 1 if schedule.paper else ramp((epoch + at / len(x)) / epochs)
-        labels = torch.tensor(y[part], device=network.device)
-        losses.append(stage.learn(as_batch(x[part], network.device), labels, share))
-    return float(np.mean(losses))
+        losses.append(stage.learn(clips[part], labels[part], share))
+    return torch.stack(losses).mean().item()
 
 
 def _keep_if_best(network: Csnn, best: Csnn, validation: Samples, progress: Progress) -> None:

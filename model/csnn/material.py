@@ -1,19 +1,21 @@
 """What a CSNN learns from and is checked on, under each protocol."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 from numpy.random import Generator
 
 from pyrospike.model.arrays import Floats, Ints
-from pyrospike.model.audio.augment import ClipSampler, Variety, load_source
+from pyrospike.model.audio.augment import ClipSampler, Variety
 from pyrospike.model.audio.clips import label_of, labelled_samples
 from pyrospike.model.audio.dataset import Part
 from pyrospike.model.audio.recording import clip_fingerprints
+from pyrospike.model.audio.sources import load_source
 from pyrospike.model.audio.spec import MelFrontEnd
 from pyrospike.model.classes import find_alarm
+from pyrospike.model.csnn.network import best_device
 from pyrospike.model.csnn.options import EPOCH_CLIPS
 from pyrospike.model.errors import InputError
 from pyrospike.model.samples import Samples
@@ -23,66 +25,76 @@ _PAPER_SPLIT = (0.7, 0.8)  # where training and validation end
 
 
 @dataclass(frozen=True)
+class Task:
+    frontend: MelFrontEnd
+    classes: tuple[str, ...]
+    alarm: str
+
+
+@dataclass(frozen=True)
 class Material:
-    epoch: Callable[[Generator], tuple[Floats, Ints]]
+    task: Task
+    # An epoch's clips and their labels. Varied clips may be cut to a number of frames.
+    epoch: Callable[[Generator, int | None], tuple[Floats, Ints]]
     trained_on: Ints
     checks: dict[str, Samples]  # "validation", and "test" where the protocol holds one out
 
 
-def classes_of(part: Part, alarm: str | None, data: Path) -> tuple[tuple[str, ...], str]:
-    """The classes and the alarm, which comes last, as in the paper."""
+def task_of(frontend: MelFrontEnd, part: Part, alarm: str | None, data: Path) -> Task:
+    """The alarm is the last class, as in the paper."""
     names = sorted({recording.label for recording in part.recordings})
     if len(names) < 2:
         raise InputError(f"{data}: has only the class {names[0]!r}. Add sounds of another class.")
     alarm = find_alarm(names, alarm, data)
-    return (*(name for name in names if name != alarm), alarm), alarm
+    return Task(frontend, (*(name for name in names if name != alarm), alarm), alarm)
 
 
-def sampler_for(
-    frontend: MelFrontEnd, part: Part, classes: Sequence[str], alarm: str, variety: Variety
-) -> ClipSampler:
-    labels = [label_of(recording, classes) for recording in part.recordings]
-    if missing := [name for index, name in enumerate(classes) if index not in labels]:
+def sampler_for(task: Task, part: Part, synthetic: float) -> ClipSampler:
+    labels = [label_of(recording, task.classes) for recording in part.recordings]
+    if missing := [name for index, name in enumerate(task.classes) if index not in labels]:
         raise InputError(f"{part.source}: has no sound of the class {missing[0]!r}. Add some.")
     pairs = zip(part.recordings, labels, strict=True)
-    sources = [load_source(frontend, recording, label) for recording, label in pairs]
-    return ClipSampler(frontend, sources, classes.index(alarm), variety)
+    sources = [load_source(task.frontend, recording, label) for recording, label in pairs]
+    alarm, variety = task.classes.index(task.alarm), Variety(synthetic=synthetic)
+    return ClipSampler(task.frontend, sources, alarm, variety, best_device())
 
 
-def augmented_material(
-    frontend: MelFrontEnd, parts: tuple[Part, Part], classes: Sequence[str], sampler: ClipSampler
-) -> Material:
-    train, validation = parts
-    prints = np.concatenate([clip_fingerprints(frontend, each) for each in train.recordings])
-    checks = {"validation": labelled_samples(frontend, validation, classes, prints)}
-    return Material(lambda rng: sampler.draw(rng, EPOCH_CLIPS), prints, checks)
+def augmented_material(task: Task, train: Part, validation: Part, synthetic: float) -> Material:
+    sampler, prints = sampler_for(task, train, synthetic), _fingerprints(task, train)
+    checks = {"validation": labelled_samples(task.frontend, validation, task.classes, prints)}
+    return Material(task, lambda rng, cut: sampler.draw(rng, EPOCH_CLIPS, cut), prints, checks)
 
 
-def paper_material(
-    frontend: MelFrontEnd, parts: tuple[Part, Part | None], classes: Sequence[str], seed: int
-) -> Material:
+def paper_split(count: int, seed: int) -> Sequence[Ints]:
+    """The clips for training, validation and testing."""
+    order = np.random.default_rng(seed).permutation(count)
+    return np.split(order, [int(count * end) for end in _PAPER_SPLIT])
+
+
+def paper_material(task: Task, train: Part, validation: Part | None, seed: int) -> Material:
     """Plain clips, split at random unless the data comes split."""
-    train, validation = parts
-    clips = labelled_samples(frontend, train, classes, _NOTHING)
-    prints = np.concatenate([clip_fingerprints(frontend, each) for each in train.recordings])
-    order = np.random.default_rng(seed).permutation(len(clips))
+    clips = labelled_samples(task.frontend, train, task.classes, _NOTHING)
+    prints = _fingerprints(task, train)
     if validation:
-        checks = {"validation": labelled_samples(frontend, validation, classes, prints)}
+        order = np.arange(len(clips))
+        checks = {"validation": labelled_samples(task.frontend, validation, task.classes, prints)}
     else:
-        order, held, test = np.split(order, [int(len(order) * end) for end in _PAPER_SPLIT])
+        order, held, test = paper_split(len(clips), seed)
         checks = {"validation": _chosen(clips, held), "test": _chosen(clips, test)}
     if not len(order):
         raise InputError(f"{train.source}: has too few clips to train on. Add recordings.")
 
-    def epoch(rng: Generator) -> tuple[Floats, Ints]:
+    def epoch(rng: Generator, _: int | None) -> tuple[Floats, Ints]:
         shuffled = rng.permutation(order)
         assert clips.y is not None
         return clips.x[shuffled], clips.y[shuffled]
 
-    return Material(epoch, prints[order], checks)
+    return Material(task, epoch, prints[order], checks)
+
+
+def _fingerprints(task: Task, part: Part) -> Ints:
+    return np.concatenate([clip_fingerprints(task.frontend, each) for each in part.recordings])
 
 
 def _chosen(clips: Samples, indices: Ints) -> Samples:
-    assert clips.y is not None
-    names = [clips.names[index] for index in indices]
-    return Samples(clips.x[indices], names, clips.y[indices], f"{clips.source}, at random")
+    return replace(clips.at(indices.tolist()), source=f"{clips.source}, at random")

@@ -55,7 +55,7 @@ class Csnn(nn.Module):
     def layers(self, surrogate: Surrogate = "fast-sigmoid") -> list[Layer]:
         """Everything after the input's BatchNorm."""
         spec = self.spec
-        neurons = Neurons(spec, torch.tensor(spec.threshold, device=self.device), surrogate)
+        neurons = Neurons(spec, torch.full((), spec.threshold, device=self.device), surrogate)
         layers = []
         for number, (name, synapses) in enumerate(zip(spec.layers, self.synapses, strict=True), 1):
             assert synapses.bias is not None

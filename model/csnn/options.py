@@ -34,14 +34,14 @@ class TrainOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
     epochs: Annotated[
         _Count | None,
         Meta(
-            description=f"rounds of {EPOCH_CLIPS} varied clips: 200, or 10 with --init; "
+            description=f"rounds of {EPOCH_CLIPS} varied clips: 500, or 10 with --init; "
             "paper: at most 2000 passes over the clips"
         ),
     ] = None
     twin_share: Annotated[
         float,
-        Meta(description="the share of epochs spent on the fast non-spiking twin", gt=0, lt=1),
-    ] = 0.85
+        Meta(description="the share of epochs spent on estimated rates, without spikes", gt=0, lt=1),
+    ] = 0.55
     patience: Annotated[
         _Count | None,
         Meta(
@@ -49,13 +49,13 @@ class TrainOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
             "and keep the best; never by default; paper: 100"
         ),
     ] = None
-    batch: Annotated[_Batch | None, Meta(description="clips in a batch: 32; paper: 64")] = None
+    batch: Annotated[_Batch | None, Meta(description="clips in a batch: 64")] = None
     learning_rate: Annotated[
-        _Rate | None, Meta(description="its peak: 0.006; paper: a constant 0.001")
+        _Rate | None, Meta(description="its peak: 0.007; paper: a constant 0.001")
     ] = None
     synthetic: Annotated[
         float, Meta(description="the share of synthetic crackle and near misses", ge=0, lt=1)
-    ] = 0.15
+    ] = 0.2
     surrogate: Annotated[
         Surrogate | None,
         Meta(
@@ -107,13 +107,13 @@ class TrainOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
                 surrogate=self.surrogate or "fast-sigmoid",
                 paper=True,
             )
-        epochs = self.epochs or (10 if self.init else 200)
+        epochs = self.epochs or (10 if self.init else 500)
         return Schedule(
             twin_epochs=0 if self.init else max(1, int(epochs * self.twin_share)),
             epochs=epochs,
             patience=self.patience,
-            batch=self.batch or 32,
-            learning_rate=self.learning_rate or 6e-3,
+            batch=self.batch or 64,
+            learning_rate=self.learning_rate or 7e-3,
             surrogate=self.surrogate,
             paper=False,
         )

@@ -8,11 +8,12 @@ from torch import Tensor
 from torch.nn import functional
 
 from pyrospike.model.csnn.layers import rates_with_twin_gradient, spiking_rates
+from pyrospike.model.csnn.muon import Muon
 from pyrospike.model.csnn.network import Csnn
 from pyrospike.model.csnn.options import Schedule
 from pyrospike.model.csnn.twin import Twin
 
-_TWIN_WEIGHT_DECAY = 0.12
+_TWIN_WEIGHT_DECAY = 0.15
 # Spiking updates, in units of the learning rate: a weight's is relative to its layer's RMS.
 _WEIGHT_STEP, _BIAS_STEP = 1.7, 0.5
 
@@ -35,12 +36,14 @@ def set_learning_rate(optimizer: torch.optim.Optimizer, share: float) -> None:
 class Stage(ABC):
     network: Csnn
     optimizer: torch.optim.Optimizer
+    frames: int | None = None  # if it learns from less than whole clips
+    spiking = False  # only the twin can do without spikes
 
     @abstractmethod
-    def gradients(self, x: Tensor, labels: Tensor) -> float:
+    def gradients(self, x: Tensor, labels: Tensor) -> Tensor:
         """Leave the gradients of a normalised batch's loss in the parameters; give the loss."""
 
-    def learn(self, x: Tensor, labels: Tensor, rate_share: float) -> float:
+    def learn(self, x: Tensor, labels: Tensor, rate_share: float) -> Tensor:
         set_learning_rate(self.optimizer, rate_share)
         self.optimizer.zero_grad()
         loss = self.gradients(self.network.norm(x), labels)
@@ -50,21 +53,18 @@ class Stage(ABC):
 
 class TwinStage(Stage):
     def __init__(self, network: Csnn, twin: Twin, schedule: Schedule) -> None:
-        self.network, self.twin = network, twin
-        kernels = [each for each in twin.parameters() if each.ndim > 1]
-        others = [each for each in twin.parameters() if each.ndim == 1]
-        self.optimizer = torch.optim.AdamW(
-            kernels, schedule.learning_rate, weight_decay=_TWIN_WEIGHT_DECAY
-        )
-        self.optimizer.add_param_group({"params": others, "weight_decay": 0})
+        self.network, self.twin, self.frames = network, twin, twin.frames
+        *kernels, last = (each for each in twin.parameters() if each.ndim > 1)
+        others = [last, *(each for each in twin.parameters() if each.ndim == 1)]
+        self.optimizer = Muon(kernels, others, schedule.learning_rate, _TWIN_WEIGHT_DECAY)
 
-    def gradients(self, x: Tensor, labels: Tensor) -> float:
-        rates = self.twin(x)
+    def gradients(self, x: Tensor, labels: Tensor) -> Tensor:
+        rates = self.twin(x, self.spiking)
         # Clipped in value only, so that a saturated wrong answer still learns.
         rates = rates + (rates.clamp(0, 1) - rates).detach()
         loss = count_loss(rates, labels, self.network.spec.steps)
         torch.autograd.backward(loss)
-        return loss.item()
+        return loss.detach()
 
 
 class SpikingStage(Stage):
@@ -79,16 +79,16 @@ class SpikingStage(Stage):
             groups += [{"params": [layer.bias], "lr": rate * scales[1]}]
         self.optimizer = torch.optim.Adam(groups)
 
-    def gradients(self, x: Tensor, labels: Tensor) -> float:
+    def gradients(self, x: Tensor, labels: Tensor) -> Tensor:
         surrogate = self.schedule.surrogate
         layers = self.network.layers(surrogate or "fast-sigmoid")
         rates_of = spiking_rates if surrogate else rates_with_twin_gradient
-        total = 0.0
+        total = x.new_zeros(())
         for part, truth in micro_batches(x, labels, 2 if surrogate else 8):
             rates = rates_of(layers, part)[-1].flatten(1)
             loss = count_loss(rates, truth, self.network.spec.steps) * len(part) / len(x)
             torch.autograd.backward(loss)
-            total += loss.item()
+            total += loss.detach()
         if not self.schedule.paper:
             # As in the twin, when in the clip a crackle comes must not matter.
             gradient = next(layer for layer in layers if layer.pool == 1).weight.grad

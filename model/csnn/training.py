@@ -7,16 +7,16 @@ import msgspec
 import numpy as np
 import torch
 
-from pyrospike.model.audio.augment import Variety
+from pyrospike.model.audio.dataset import Part
 from pyrospike.model.audio.spec import MelFrontEnd
 from pyrospike.model.audio.splits import split_recordings, training_parts
-from pyrospike.model.csnn.loop import fit
+from pyrospike.model.csnn.loop import Curves, fit
 from pyrospike.model.csnn.material import (
     Material,
+    Task,
     augmented_material,
-    classes_of,
     paper_material,
-    sampler_for,
+    task_of,
 )
 from pyrospike.model.csnn.network import Csnn, best_device, network_of, shape_of
 from pyrospike.model.csnn.options import TrainOptions
@@ -33,53 +33,51 @@ def train_csnn(
     spec, frontend = shape_of(start) if start else (options.spec(), MelFrontEnd())
     if start and options.spec() not in (spec, CsnnSpec()):
         raise InputError(f"{options.init}: keeps its shape. Leave out the network's options.")
-    classes, alarm, material = _prepare(frontend, data, options, start)
-    schedule = options.schedule()
-    validation = material.checks["validation"]
-    if schedule.patience and not len(validation):
+    material = _prepare(frontend, data, options, start)
+    if options.schedule().patience and not len(material.checks["validation"]):
         raise InputError(f"{data}: has too little to validate on and stop early. Add recordings.")
-
-    torch.manual_seed(options.seed)
-    network = network_of(start) if start else Csnn(spec, frontend, len(classes)).to(best_device())
-    if not start and not schedule.paper:
-        network.measure_input(material.epoch(np.random.default_rng(options.seed))[0])
-    recipe = _recipe(options)
-    run = hashlib.sha256(msgspec.json.encode(recipe) + material.trained_on.tobytes()).hexdigest()
-    recipe["kept_epoch"] = fit(
-        network,
-        material.epoch,
-        validation,
-        schedule,
-        seed=options.seed,
-        checkpoint=checkpoint,
-        run=run,
-        resume=options.resume,
-    )
-    weights = network.weights()
-    if not all(np.isfinite(array).all() for array in weights.values()):
+    network = network_of(start) if start else untrained(material, options)
+    model, _ = learn(network, material, options, checkpoint)
+    if not all(np.isfinite(array).all() for array in model.weights.values()):
         raise InputError(f"{data}: training diverged. Lower --learning-rate.")
-    seen = np.union1d(material.trained_on, start.trained_on if start else material.trained_on)
-    return FloatModel(classes, alarm, frontend, spec, weights, seen, recipe), material.checks
+    seen = np.union1d(model.trained_on, (start or model).trained_on)
+    return msgspec.structs.replace(model, trained_on=seen), material.checks
+
+
+def untrained(material: Material, options: TrainOptions) -> Csnn:
+    torch.manual_seed(options.seed)
+    network = Csnn(options.spec(), material.task.frontend, len(material.task.classes))
+    network.measure_input(material.epoch(np.random.default_rng(options.seed), None)[0])
+    return network.to(best_device())
+
+
+def learn(
+    network: Csnn, material: Material, options: TrainOptions, checkpoint: Path | None = None
+) -> tuple[FloatModel, Curves]:
+    """Train `network` in place. Without a `checkpoint` the run cannot be resumed."""
+    recipe, task = _recipe(options), material.task
+    run = hashlib.sha256(msgspec.json.encode(recipe) + material.trained_on.tobytes()).hexdigest()
+    recipe["kept_epoch"], curves = fit(network, material, options, checkpoint, run)
+    form = task.classes, task.alarm, task.frontend, network.spec
+    return FloatModel(*form, network.weights(), np.unique(material.trained_on), recipe), curves
 
 
 def _prepare(
     frontend: MelFrontEnd, data: Path, options: TrainOptions, start: FloatModel | None
-) -> tuple[tuple[str, ...], str, Material]:
+) -> Material:
+    def task(train: Part) -> Task:
+        if start:
+            return Task(frontend, start.classes, start.alarm)
+        return task_of(frontend, train, options.alarm, data)
+
     if options.protocol == "paper":
         if options.group:
             raise InputError(f"{options.group}: the paper splits at random. Leave out --group.")
-        given = training_parts(frontend, data)
-        classes, alarm = (
-            (start.classes, start.alarm) if start else classes_of(given[0], options.alarm, data)
-        )
-        return classes, alarm, paper_material(frontend, given, classes, options.seed)
+        train, given = training_parts(frontend, data)
+        return paper_material(task(train), train, given, options.seed)
     group = Path(options.group) if options.group else None
-    parts = split_recordings(frontend, data, group, options.seed)
-    classes, alarm = (
-        (start.classes, start.alarm) if start else classes_of(parts[0], options.alarm, data)
-    )
-    sampler = sampler_for(frontend, parts[0], classes, alarm, Variety(synthetic=options.synthetic))
-    return classes, alarm, augmented_material(frontend, parts, classes, sampler)
+    train, held = split_recordings(frontend, data, group, options.seed)
+    return augmented_material(task(train), train, held, options.synthetic)
 
 
 def _recipe(options: TrainOptions) -> dict[str, str | int | float | bool | None]:

@@ -1,8 +1,11 @@
-"""A non-spiking twin of the CSNN, whose activations stand for firing rates.
+"""The CSNN's twin, whose activations are firing rates.
 
-It needs one pass where the CSNN needs one for each step, so most training happens here. Its
-BatchNorms fold away, and its first linear layer treats every moment of the clip alike.
+Estimating the rates takes one pass where the CSNN needs one for each step, so training starts
+that way. Later the rates are those of the true spikes, and only the gradient is estimated. The
+twin's BatchNorms fold away, and its first linear layer treats every moment of the clip alike.
 """
+
+from dataclasses import replace
 
 import torch
 from torch import Tensor, nn
@@ -12,60 +15,101 @@ from pyrospike.model.csnn.layers import Layer, idle_drive, live_part
 from pyrospike.model.csnn.network import Csnn
 
 _UNDECIDED = 0.5  # the rate at which the outputs start
+# The spectrum spreads far more than a crackle does, and would drown it in the first layer.
+_STEADY_GAIN = 0.25
+# Neighbours seldom fire in the same step, so a pool of spikes fires more than any one of them.
+_POOL_GAIN = 1.6
 
 
 class _TwinLayer(nn.Module):
-    def __init__(self, layer: Layer, last: bool) -> None:
+    def __init__(self, layer: Layer, first: bool, last: bool) -> None:
         super().__init__()
-        self._layer = layer
+        self._layer, self._first = layer, first
         outputs, inputs, rows, columns = layer.weight.shape
         self.synapses = nn.Conv2d(
             inputs, outputs, (rows if layer.pool > 1 else 1, columns), bias=last
         )
         self.synapses.weight.data = self.synapses.weight.data.to(memory_format=torch.channels_last)
         self.norm = None if last else nn.BatchNorm2d(outputs)
-        if self.norm:  # most rates start between silence and saturation
+        if self.norm:  # hardly any rate starts saturated
             nn.init.constant_(self.norm.weight, 0.35)
-            nn.init.constant_(self.norm.bias, 0.2)
 
-    def forward(self, x: Tensor) -> Tensor:
-        if self._layer.pool == 1:
-            x = x.mean(2, keepdim=True)
-        x = self._layer.pooled(self.synapses(x).contiguous(memory_format=torch.channels_last))
-        if not self.norm:
-            return x + _UNDECIDED
-        self.norm.weight.data.clamp_(min=0)  # a negative gain would turn max-pooling upside down
-        return functional.hardtanh(self.norm(x), 0, 1)
-
-    @torch.no_grad()
-    def export(self) -> None:
-        layer, weight, bias = self._layer, self.synapses.weight.data, self.synapses.bias
+    def forward(self, x: Tensor, spikes: Tensor | None) -> tuple[Tensor, Tensor | None]:
+        """The rates, and if the input's spikes are given, the spikes that they are the rates of."""
+        currents = functional.conv2d(self._over_time(x), self._weight(), self.synapses.bias)
+        currents = self._layer.pooled(currents.contiguous(memory_format=torch.channels_last))
         if self.norm:
-            mean, variance = (self.norm.get_buffer(f"running_{name}") for name in ("mean", "var"))
+            self.norm.weight.data.clamp_(min=0)  # a negative gain would turn max-pooling over
+            rates = functional.hardtanh(self.norm(currents), 0, 1)
+        else:
+            rates = currents + _UNDECIDED
+        if spikes is None:
+            return rates, None
+        with torch.no_grad():
+            layer = self._spiking(*torch.var_mean(currents, (0, 2, 3), correction=0))
+            # On a CPU, one clip's maps stay in the cache.
+            size = 1 if spikes.is_cpu and layer.pool > 1 else len(x)
+            pieces = torch.split(self._over_time(spikes), size, dim=1)
+            spikes = _joined([layer(piece) for piece in pieces])
+        return spikes.mean(0) + (rates - rates.detach()), spikes
+
+    def _over_time(self, x: Tensor) -> Tensor:
+        return x.mean(-2, keepdim=True) if self._layer.pool == 1 else x
+
+    def _weight(self) -> Tensor:
+        weight = self.synapses.weight
+        return weight - (1 - _STEADY_GAIN) * weight.mean(2, keepdim=True) if self._first else weight
+
+    def _spiking(self, variance: Tensor | None, mean: Tensor | None) -> Layer:
+        """The layer that fires at about these rates, given its currents' statistics."""
+        layer, weight, bias = self._layer, self._weight(), self.synapses.bias
+        if self.norm:
+            assert variance is not None and mean is not None
             gain = self.norm.weight / (variance + self.norm.eps).sqrt()
             weight, rate = weight * gain[:, None, None, None], self.norm.bias - mean * gain
         else:
             assert bias is not None
             rate = bias + _UNDECIDED
         spec = layer.neurons.spec
-        repeats = layer.weight.shape[2] // weight.shape[2]
-        layer.weight.copy_(weight / repeats * spec.threshold)
-        layer.bias.copy_((rate + idle_drive(spec)) * spec.threshold)
+        scale = spec.threshold / (_POOL_GAIN if layer.pool > 1 and not layer.pool_currents else 1)
+        bias = rate * scale + idle_drive(spec) * spec.threshold
+        return replace(layer, weight=weight * scale, bias=bias)
+
+    @torch.no_grad()
+    def export(self) -> None:
+        norm, own = self.norm, self._layer
+        layer = self._spiking(*((norm.running_var, norm.running_mean) if norm else (None, None)))
+        own.weight.copy_(layer.weight / (own.weight.shape[2] // layer.weight.shape[2]))
+        own.bias.copy_(layer.bias)
+
+
+def _joined(pieces: list[Tensor]) -> Tensor:
+    """`torch.cat` along the samples of spikes, with the channels still last in memory."""
+    return torch.cat([piece.movedim(2, -1) for piece in pieces], 1).movedim(-1, 2)
 
 
 class Twin(nn.Module):
     def __init__(self, network: Csnn) -> None:
         super().__init__()
-        self._layers = network.layers()
-        self._parts = [_TwinLayer(layer, layer is self._layers[-1]) for layer in self._layers]
-        self.stack = nn.Sequential(*self._parts).to(network.device)
+        layers = self._layers = network.layers()
+        self._parts = [_TwinLayer(each, each is layers[0], each is layers[-1]) for each in layers]
+        self.stack = nn.ModuleList(self._parts).to(network.device)
+        # Half a clip teaches nearly as much as a whole one, in half the time.
+        moments = next(each for each in layers if each.pool == 1).weight.shape[2]
+        self.frames = (moments + 1) // 2
+        for layer in reversed(layers):
+            if layer.pool > 1:
+                self.frames = self.frames * layer.pool + layer.weight.shape[2] - 1
 
-    def forward(self, x: Tensor) -> Tensor:
-        """The output rates before clipping, for a normalised input."""
-        rates: Tensor = self.stack(live_part(self._layers, x))
-        return rates.flatten(1)
+    def forward(self, x: Tensor, spiking: bool = False) -> Tensor:
+        """The output rates for a normalised input. Estimated ones are not clipped."""
+        x = live_part(self._layers, x)
+        spikes = x[None] if spiking else None
+        for part in self._parts:
+            x, spikes = part(x, spikes)
+        return x.flatten(1)
 
     def export(self) -> None:
-        """Give the network the weights with which it fires at about the twin's rates."""
+        """Give the network the twin's weights."""
         for part in self._parts:
             part.export()

@@ -17,6 +17,7 @@ from pyrospike.model.imported.layer import GEOMETRY, FloatLayer
 from pyrospike.model.imported.spec import ImportedSpec
 from pyrospike.quantize.imported.neurons import integer_neuron
 from pyrospike.quantize.inputs import InputFormat
+from pyrospike.quantize.spiking.convolution import Convolution
 from pyrospike.quantize.spiking.integer import run_spiking
 from pyrospike.quantize.spiking.layer import SpikingLayer
 from pyrospike.quantize.spiking.rounding import Moments, Scales, round_layer, top_level
@@ -65,9 +66,9 @@ def quantize_layers(
             break
         shape = rounded.output_shape((given.shape[1], given.shape[2], given.shape[4]))
         step, offset, largest = 1.0, 0.0, rounded.pool_gain(currents=False)
-        narrow = np.min_scalar_type(largest)
+        narrow, sums = np.min_scalar_type(largest), Convolution(rounded)
         given = np.concatenate(
-            [run_spiking(rounded, given[at], shape, spec.steps, {}).astype(narrow) for at in parts]
+            [run_spiking(sums, given[at], shape, spec.steps, {}).astype(narrow) for at in parts]
         )
         inputs = (engine.from_positions(wanted[at], torch.float32) for at in parts)
         outputs = (engine.run_layer(layer, each, spec.steps).output for each in inputs)

@@ -3,71 +3,90 @@
 Arrays are [sample, row, column, step, channel].
 """
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pyrospike.model.arrays import Ints
-from pyrospike.quantize.spiking.lanes import BLOCK, MEMORY_ORDER, add, compiled, mul, narrowest
+from pyrospike.quantize.spiking.lanes import AXIS_ORDER, BLOCK, MEMORY_ORDER, add, compiled, mul, narrowest
 from pyrospike.quantize.spiking.layer import SpikingLayer
 
 _TAPS = 8  # that one pass over a block adds
 
 
-def convolve(layer: SpikingLayer, x: NDArray[Any], rows: int, columns: int) -> Ints:
-    """The top left `rows` x `columns` of the currents."""
-    (down, across), (height, width) = layer.stride, layer.kernel
-    tall, wide = rows + (height - 1) // down, columns + (width - 1) // across
-    (top, _), (left, _) = layer.padding
-    x = x[:, : max(tall * down - top, 0), : max(wide * across - left, 0)].transpose(MEMORY_ORDER)
-    largest = max(int(x.max(initial=1)), -int(x.min(initial=0)))
-    padded = np.zeros((*x.shape[:3], wide * across, tall * down), narrowest(_TAPS * largest))
-    padded[..., left : left + x.shape[3], top : top + x.shape[4]] = x
-    reach = (largest * layer.weights[0].size << layer.weight_bits - 1) + int(
-        np.abs(layer.bias).max()
-    )
-    bias = layer.bias.astype(np.promote_types(narrowest(reach), np.int16))
+class Convolution:
+    """A layer's weights, kept in the forms that its sums need."""
 
-    if rows == columns == 1:
-        # BLAS is exact on integers while every partial sum fits the mantissa.
-        exact: Any = np.float32 if reach < 1 << 24 else np.float64
-        taps = padded[..., :width, :height].transpose(4, 3, 0, 1, 2).astype(exact, order="C")
-        weights = layer.weights.reshape(len(bias), -1).astype(exact)
-        sums = weights @ taps.reshape(weights.shape[1], -1)
-        planes = sums.astype(bias.dtype) + bias[:, np.newaxis]
-    else:
-        planes = _shift_and_add(layer, padded, largest, bias, (tall - rows, wide - columns))
-    maps = planes.reshape(
-        len(bias), *x.shape[1:3], *((wide, tall) if rows * columns > 1 else (1, 1))
-    )
-    return np.ascontiguousarray(maps[..., :columns, :rows]).transpose(np.argsort(MEMORY_ORDER))
+    def __init__(self, layer: SpikingLayer) -> None:
+        self.layer, self._weights = layer, layer.weights.reshape(len(layer.bias), -1)
+        self._gain = int(np.abs(self._weights).sum(axis=1).max())
+        self._floats: dict[type, NDArray[Any]] = {}
 
+    def __call__(self, x: NDArray[Any], rows: int, columns: int) -> Ints:
+        """The top left `rows` x `columns` of the currents."""
+        layer = self.layer
+        (down, across), (height, width) = layer.stride, layer.kernel
+        tall, wide = rows + (height - 1) // down, columns + (width - 1) // across
+        (top, _), (left, _) = layer.padding
+        x = x[:, : max(tall * down - top, 0), : max(wide * across - left, 0)]
+        x = x.transpose(MEMORY_ORDER)
+        largest = max(int(x.max(initial=1)), -int(x.min(initial=0)))
+        padded = np.zeros((*x.shape[:3], wide * across, tall * down), narrowest(_TAPS * largest))
+        padded[..., left : left + x.shape[3], top : top + x.shape[4]] = x
+        reach = largest * self._gain + int(np.abs(layer.bias).max())
+        bias = layer.bias.astype(np.promote_types(narrowest(reach), np.int16))
+        if rows == columns == 1:
+            maps = self._multiply(padded[..., :width, :height], reach).astype(bias.dtype)
+            maps += bias[:, np.newaxis]
+            tall = wide = 1
+        else:
+            maps = self._shift_and_add(padded, largest, bias, (tall - rows, wide - columns))
+        maps = maps.reshape(len(bias), *x.shape[1:3], wide, tall)[..., :columns, :rows]
+        return np.ascontiguousarray(maps).transpose(AXIS_ORDER)
 
-def _shift_and_add(
-    layer: SpikingLayer, padded: Ints, largest: int, bias: Ints, spare: tuple[int, int]
-) -> Ints:
-    """With each phase of the stride as a plane of its own, a tap is a shift of one flat array.
+    def _multiply(self, window: Ints, reach: int) -> NDArray[Any]:
+        """BLAS is exact on integers while every partial sum fits the mantissa."""
+        exact = np.float32 if reach < 1 << 24 else np.float64
+        if exact not in self._floats:
+            by_input = self.layer.weights.transpose(0, 3, 2, 1).reshape(self._weights.shape)
+            self._floats[exact] = by_input.astype(exact)
+        taps = window.transpose(1, 2, 0, 3, 4).astype(exact, order="C")
+        sums: NDArray[Any] = self._floats[exact] @ taps.reshape(-1, self._weights.shape[1]).T
+        return sums
 
-    Weights are split into signed powers of two, so that taps are added in their own narrow type.
-    """
-    (down, across), (channels, _, _, wide, tall) = layer.stride, padded.shape
-    wide, tall = wide // across, tall // down
-    phases = padded.reshape(channels, -1, wide, across, tall, down).transpose(5, 3, 0, 1, 2, 4)
-    size, flat = phases[0, 0, 0].size, phases.ravel()
-    row, column, channel = np.indices(layer.weights.shape[1:]).reshape(3, -1)
-    plane = (row % down * across + column % across) * channels + channel
-    offsets = plane * size + column // across * tall + row // down
-    planes = np.empty((len(bias), size), bias.dtype)
-    planes[:] = bias[:, np.newaxis]
-    weights, used = layer.weights.reshape(len(bias), -1), size - spare[1] * tall - spare[0]
-    passes = min(np.iinfo(flat.dtype).max // (_TAPS * largest), len(offsets))  # without overflow
-    for bit in range(int(np.abs(weights).max()).bit_length()):
-        digits = np.sign(weights) * (np.abs(weights) >> bit & 1)
-        for sign in (1, -1):
-            factor = bias.dtype.type(sign << bit)
-            compiled(_add_taps)(flat, offsets, digits == sign, factor, passes, used, planes)
-    return planes
+    @cached_property
+    def _digits(self) -> dict[int, NDArray[np.bool_]]:
+        """For each signed power of two, which weights [channel, tap] hold it."""
+        sizes, signs = np.abs(self._weights), np.sign(self._weights)
+        return {
+            sign << bit: signs * (sizes >> bit & 1) == sign
+            for bit in range(int(sizes.max()).bit_length())
+            for sign in (1, -1)
+        }
+
+    def _shift_and_add(
+        self, padded: Ints, largest: int, bias: Ints, spare: tuple[int, int]
+    ) -> Ints:
+        """With each phase of the stride as a plane of its own, a tap is a shift of one flat array.
+
+        A digit of the weights at a time, so that taps are added in their own narrow type.
+        """
+        (down, across), (channels, _, _, wide, tall) = self.layer.stride, padded.shape
+        wide, tall = wide // across, tall // down
+        phases = padded.reshape(channels, -1, wide, across, tall, down).transpose(5, 3, 0, 1, 2, 4)
+        size, flat = phases[0, 0, 0].size, phases.ravel()
+        row, column, channel = np.indices(self.layer.weights.shape[1:]).reshape(3, -1)
+        plane = (row % down * across + column % across) * channels + channel
+        offsets = plane * size + column // across * tall + row // down
+        planes = np.empty((len(bias), size), bias.dtype)
+        planes[:] = bias[:, np.newaxis]
+        used = size - spare[1] * tall - spare[0]
+        passes = min(np.iinfo(flat.dtype).max // (_TAPS * largest), len(offsets))  # no overflow
+        for worth, chosen in self._digits.items():
+            compiled(_add_taps)(flat, offsets, chosen, bias.dtype.type(worth), passes, used, planes)
+        return planes
 
 
 def _add_taps(

@@ -7,23 +7,29 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyrospike.model.arrays import Traces
-from pyrospike.quantize.spiking.convolution import convolve
+from pyrospike.quantize.spiking.convolution import Convolution
+from pyrospike.quantize.spiking.lanes import AXIS_ORDER, MEMORY_ORDER
 from pyrospike.quantize.spiking.layer import Shape, SpikingLayer
 from pyrospike.quantize.spiking.neurons import fire, membranes
 
 
-def _pool(layer: SpikingLayer, x: NDArray[Any]) -> NDArray[Any]:
+def _pool(layer: SpikingLayer, x: NDArray[Any], *, spikes: bool = False) -> NDArray[Any]:
     (height, width), combine = layer.pool, np.maximum if layer.pool_kind == "max" else np.add
+    x = x.transpose(MEMORY_ORDER)
     x = x.astype(np.int64) if layer.pool_kind == "sum" else x
-    x = reduce(combine, (x[:, :, at::width] for at in range(width)))
-    return reduce(combine, (x[:, at::height] for at in range(height)))
+    x = reduce(combine, (x[..., at::width, :] for at in range(width)))
+    if spikes and layer.pool_kind == "max" and height in (2, 4, 8):
+        # Read as one word, neighbours need no strided pass.
+        return (x.view(f"u{height}") != 0).view(np.uint8).transpose(AXIS_ORDER)
+    return reduce(combine, (x[..., at::height] for at in range(height))).transpose(AXIS_ORDER)
 
 
 def run_spiking(
-    layer: SpikingLayer, x: NDArray[Any], output: Shape, steps: int, traces: Traces
+    convolution: Convolution, x: NDArray[Any], output: Shape, steps: int, traces: Traces
 ) -> NDArray[Any]:
     """The top left `output` of the layer's spikes, or of its membranes if it is read by those."""
-    currents = convolve(layer, x, output[0] * layer.pool[0], output[1] * layer.pool[1])
+    layer = convolution.layer
+    currents = convolution(x, output[0] * layer.pool[0], output[1] * layer.pool[1])
     traces[f"{layer.name}.currents"] = currents
     if layer.pool_currents:
         currents = _pool(layer, currents)
@@ -33,6 +39,6 @@ def run_spiking(
         return result
     spikes = traces[f"{layer.name}.spikes"] = fire(layer.neuron, layer.threshold, currents, steps)
     result = traces[f"{layer.name}.output"] = (
-        spikes if layer.pool_currents else _pool(layer, spikes)
+        spikes if layer.pool_currents else _pool(layer, spikes, spikes=True)
     )
     return result

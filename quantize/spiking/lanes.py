@@ -12,6 +12,7 @@ import numpy as np
 
 # In memory: channel, step, sample, column, row. A spectrogram's long axis fills the vectors.
 MEMORY_ORDER = (4, 3, 0, 2, 1)
+AXIS_ORDER = tuple(np.argsort(MEMORY_ORDER).tolist())  # and back
 BLOCK = 2048  # values of one plane that stay in the first-level cache
 
 
@@ -50,6 +51,10 @@ def _teach_numba() -> None:
 
     for function in (add, sub, mul, ashr):  # each is named after its LLVM instruction
         teach(function)
+
+
+def numba_is_loaded() -> bool:
+    return _teach_numba.cache_info().currsize > 0
 
 
 @cache

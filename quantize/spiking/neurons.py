@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from pyrospike.model.arrays import Ints
 from pyrospike.quantize.spiking.lanes import (
+    AXIS_ORDER,
     BLOCK,
     MEMORY_ORDER,
     add,
@@ -14,6 +15,7 @@ from pyrospike.quantize.spiking.lanes import (
     compiled,
     mul,
     narrowest,
+    numba_is_loaded,
     sub,
 )
 from pyrospike.quantize.spiking.layer import Neuron
@@ -59,10 +61,11 @@ def _run(
     kept = np.empty(spikes.shape if keep_membranes else (0, 0, 0), np.int64)
     empties = neuron.reset == "zero" and not neuron.reset_delay
     kind = neuron.reset == "zero", empties, neuron.drops_input, neuron.subtracts_at_once
-    kernel = compiled(_step_all) if spikes.size > _WORTH_COMPILING else _step_all
+    worth_it = spikes.size > _WORTH_COMPILING or numba_is_loaded()
+    kernel = compiled(_step_all) if worth_it else _step_all
     kernel(flat, np.column_stack(by_channel).astype(dtype), kind, spikes, kept)
     result = (kept if keep_membranes else spikes).reshape(len(flat), steps, *planes.shape[2:])
-    return result.transpose(np.argsort(MEMORY_ORDER))
+    return result.transpose(AXIS_ORDER)
 
 
 def _step_all(

@@ -28,7 +28,7 @@ def test_a_study_resumes_and_sets_its_figures_beside_the_papers(tmp_path):
     assert len(lines) == len(before) == 9
     assert lines["SVM"]["published"] == 96.08 and lines["SVM"]["accuracy"] == 100
     page = Path(first["page"]).read_text()
-    assert page.count("data:image/png") == 4 and "<b>" not in page
+    assert page.count("data:image/png") == 5 and "<b>" not in page
     runs = json.loads(Path(first["page"]).with_suffix(".json").read_text())["runs"]
     assert len(runs["T = 3"][0]["curves"]["loss"]) == 2
 

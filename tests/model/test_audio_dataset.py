@@ -2,13 +2,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from sounds import noise, save, write_classes
 
-from pyrospike.model.audio.augment import ClipSampler, Source, Variety, load_source
+from pyrospike.model.audio.augment import ClipSampler, Variety
 from pyrospike.model.audio.clips import labelled_samples
 from pyrospike.model.audio.dataset import find_part
 from pyrospike.model.audio.mel import band_shares, log_mel
 from pyrospike.model.audio.recording import Recording
+from pyrospike.model.audio.sources import Source, load_source
 from pyrospike.model.audio.spec import MelFrontEnd
 from pyrospike.model.audio.splits import split_recordings
 from pyrospike.model.classes import find_alarm
@@ -104,10 +106,10 @@ def test_arrays_hold_sound_or_features(tmp_path):
 @pytest.mark.parametrize(
     ("arrays", "cause"),
     [
-        ({"x": np.array([{}]), "y": [0]}, "allow_pickle"),
+        ({"x": np.array([{}]), "y": [0]}, "plain arrays"),
         ({"x": np.zeros((1, 64, 251)), "y": [0]}, "shape"),
         ({"x": np.full((1, 80_000), np.nan), "y": [0]}, "NaN"),
-        ({"x": np.zeros((1, 80_000))}, "y is not a file"),
+        ({"x": np.zeros((1, 80_000))}, "has no array 'y'"),
     ],
 )
 def test_bad_arrays_are_refused(tmp_path, arrays, cause):
@@ -118,8 +120,10 @@ def test_bad_arrays_are_refused(tmp_path, arrays, cause):
 
 def test_fire_is_never_mixed_into_other_clips():
     low, high = (np.tile(np.arange(64) // 32 == half, (300, 1)).astype("f") for half in (0, 1))
-    variety = Variety(synthetic=0, noisy=0, mixed=1, extreme_level=0)
-    sampler = ClipSampler(FRONTEND, [Source([low], 0), Source([high], 1)], 1, variety)
+    variety = Variety(synthetic=0, noisy=0, mixed=1, extreme_level=0, jitter_db=0)
+    sampler = ClipSampler(
+        FRONTEND, [Source([low], 0), Source([high], 1)], 1, variety, torch.device("cpu")
+    )
     x, y = sampler.draw(np.random.default_rng(0), 40)
     assert y.sum() == 20
     assert ((x[:, :, 32:] > -99).any(axis=(1, 2, 3)) == y).all()
@@ -129,7 +133,9 @@ def test_fire_is_never_mixed_into_other_clips():
 def test_clips_come_at_the_levels_asked_for():
     sources = [load_source(FRONTEND, Recording("", noise(2)), label) for label in (0, 1)]
     assert sources[0].speeds[0].mean(0) @ band_shares(FRONTEND) == pytest.approx(0.05**2, rel=0.05)
-    variety = Variety(synthetic=0, level_db=(-40, -30), extreme_level=0)
-    x, _ = ClipSampler(FRONTEND, sources, 1, variety).draw(np.random.default_rng(0), 40)
+    variety = Variety(synthetic=0, level_db=(-40, -30), extreme_level=0, jitter_db=0)
+    x, _ = ClipSampler(FRONTEND, sources, 1, variety, torch.device("cpu")).draw(
+        np.random.default_rng(0), 40
+    )
     levels = 10 * np.log10((10 ** (x[..., 0] / 10)).mean(1) @ band_shares(FRONTEND))
     assert -40.1 < levels.min() < -38 and -32 < levels.max() < -29.9

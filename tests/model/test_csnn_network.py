@@ -76,8 +76,24 @@ def test_the_twin_folds_into_the_network():
     rates = live_part(network.layers(), x)
     for layer in network.layers():
         drive = layer.pooled(layer.convolve(rates)) / 0.5 - 0.75
-        rates = drive.clamp(0, 1)
+        rates = (drive * (1.6 if layer.pool > 1 else 1)).clamp(0, 1)
     torch.testing.assert_close(drive.flatten(1), twin(x), atol=1e-4, rtol=0)
+
+
+def test_the_spiking_twin_fires_as_the_network_that_it_exports():
+    network = lively_network().double()
+    x = network.norm(as_batch(decibels(8), "cpu").double())
+    twin = Twin(network).double()
+
+    def keep_statistics(norm, inputs, _):
+        norm.running_var, norm.running_mean = torch.var_mean(inputs[0].data, (0, 2, 3), False)
+
+    for part in twin.stack[:-1]:
+        part.norm.register_forward_hook(keep_statistics)
+    rates = twin(x, spiking=True)
+    twin.export()
+    assert len(rates.unique()) > 2 and rates.requires_grad
+    assert torch.equal(rates, spiking_rates(network.layers(), x)[-1].flatten(1))
 
 
 def test_every_layer_of_an_untrained_network_fires():

@@ -29,7 +29,7 @@ def train(folder, tmp_path, **options):
 
 def test_it_learns_and_knows_what_it_was_trained_on(folder, tmp_path, monkeypatch):
     monkeypatch.setattr(training, "MelFrontEnd", lambda: SECOND_LONG)
-    model, summary = train(folder, tmp_path, epochs=50, twin_share=0.8)
+    model, summary = train(folder, tmp_path, epochs=100)
     assert (model.classes, model.alarm) == (("nofire", "fire"), "fire")
     assert (
         summary["validation"].startswith("20 clips") and "trained on" not in summary["validation"]

@@ -1,0 +1,142 @@
+"""`pyrospike alarms`: what `listen` would do on whole recordings, at each margin."""
+
+from dataclasses import dataclass
+from itertools import pairwise, takewhile
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+from scipy.stats import chi2
+from tqdm import tqdm
+
+from pyrospike.commands.listen import check_voting, judge
+from pyrospike.commands.models import PathArgument, fed_network, open_model
+from pyrospike.firmware import detection
+from pyrospike.firmware.detection import Alarm, State, Verdict
+from pyrospike.firmware.sound import sound_windows
+from pyrospike.kinds import Summary
+from pyrospike.model.audio.clips import frontend_of, label_of
+from pyrospike.model.audio.dataset import find_part, left_out_note, split_folders
+from pyrospike.model.audio.recording import TooShortError
+from pyrospike.model.errors import InputError
+from pyrospike.model.metrics import lead
+from pyrospike.quantize import integer
+from pyrospike.report.timeline import Judged
+
+MOST_MARGINS = 64
+
+
+@dataclass(frozen=True)
+class _Heard:
+    """One recording's windows."""
+
+    name: str
+    ends: list[float]  # seconds
+    leads: list[int | None]  # of the alarm's score over the best other; None for a fault
+
+    def states(self, margin: int, votes: int, windows: int) -> list[State]:
+        alarm, said = Alarm(votes, windows), {True: Verdict.FIRE, False: Verdict.NO_FIRE}
+        verdicts = (Verdict.FAULT if by is None else said[by + margin >= 0] for by in self.leads)
+        return [alarm.update(verdict) for verdict in verdicts]
+
+
+def alarms(
+    model: PathArgument,
+    data: PathArgument,
+    *,
+    per_hour: float | None = None,
+    split: str | None = None,
+    hop: float = detection.HOP_SECONDS,
+    votes: int = detection.VOTES,
+    windows: int = detection.WINDOWS,
+) -> Summary:
+    """Count false alarms and detected fires in class folders of long recordings.
+
+    With `per_hour`, choose the most sensitive margin that raises no more false alarms than that,
+    on the `val` split if there is one. Otherwise the figures are those of margin 0.
+    """
+    check_voting(hop, votes, windows)
+    if per_hour is not None and not per_hour >= 0:
+        raise InputError(f"--per-hour must not be negative, not {per_hour}.")
+    if per_hour is not None and not split and (splits := split_folders(Path(data))):
+        split = "val" if "val" in splits else "train"
+    fires, others, source = _hear(model, Path(data), split, hop, votes)
+    leads = [by for each in fires + others for by in each.leads if by is not None] or [0]
+    spread = np.linspace(-max(leads) - 1, -min(leads), MOST_MARGINS).round().astype(int)
+    rows = [_row(fires, others, margin, votes, windows) for margin in sorted({0, *spread.tolist()})]
+    # An alarm that never clears counts once, so the rate can fall again at large margins.
+    allowed = takewhile(lambda row: row["per_hour"] <= (per_hour or 0), rows)
+    chosen = next(row for row in rows if not row["margin"]) if per_hour is None else [*allowed][-1]
+    return {
+        "data": source,
+        "margins": rows,
+        "minutes_without_fire": _seconds(others) / 60,
+        "fires": len(fires),
+        **chosen,
+        "false_alarms_in": [
+            each.name
+            for each in others
+            if State.ALARM in each.states(chosen["margin"], votes, windows)
+        ],
+    }
+
+
+def _hear(
+    model: PathArgument, data: Path, split: str | None, hop: float, votes: int
+) -> tuple[list[_Heard], list[_Heard], str]:
+    """The recordings of fire, the others, and in words what they are."""
+    opened = open_model(model)
+    frontend, network = frontend_of(opened.trained), fed_network(opened, model)
+    part = find_part(frontend, data, split)
+    fires, others, short = list[_Heard](), list[_Heard](), []
+    for recording in tqdm(part.recordings, unit="file", disable=None, leave=False):
+        if not isinstance(recording.sound, Path):
+            raise InputError(f"{data}: holds clips. Give class folders of long recordings.")
+        is_fire = label_of(recording, opened.trained.classes) == network.alarm
+        stream = sound_windows(frontend, recording.name, hop, frontend.rate)
+        try:
+            judged = list(judge(network, stream, Alarm(), batch=4 * integer.batch_size(network)))
+        except TooShortError:
+            judged = list[Judged]()
+        if len(judged) < votes:
+            short.append(recording.name)
+            continue
+        leads = [
+            None if each.fault else int(lead(np.array([each.scores]), network.alarm)[0])
+            for each in judged
+        ]
+        heard = _Heard(recording.name, [each.position for each in judged], leads)
+        (fires if is_fire else others).append(heard)
+    source = part.source + left_out_note(short, "too short to raise an alarm")
+    if not others:
+        raise InputError(f"{source}: has no long recording without fire. Add some, of the site.")
+    return fires, others, source
+
+
+def _row(
+    fires: list[_Heard], others: list[_Heard], margin: int, votes: int, windows: int
+) -> Summary:
+    false = sum(
+        before != after == State.ALARM
+        for each in others
+        for before, after in pairwise([State.UNSURE, *each.states(margin, votes, windows)])
+    )
+    waits = [
+        each.ends[states.index(State.ALARM)]
+        for each in fires
+        if State.ALARM in (states := each.states(margin, votes, windows))
+    ]
+    hours = _seconds(others) / 3600
+    return {
+        "margin": margin,
+        "false_alarms": false,
+        "per_hour": false / hours,
+        "per_hour_at_most": float(chi2.ppf(0.95, 2 * false + 2)) / 2 / hours,  # Poisson's bound
+        "fires_detected": len(waits),
+        "median_seconds_to_alarm": median(waits) if waits else None,
+        "most_seconds_to_alarm": max(waits, default=None),
+    }
+
+
+def _seconds(recordings: list[_Heard]) -> float:
+    return sum(each.ends[-1] for each in recordings)

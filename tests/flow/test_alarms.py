@@ -1,0 +1,57 @@
+"""False alarms and detected fires, on synthetic sound and a network whose decisions vary."""
+
+import pytest
+import soundfile
+from detectors import changing_sound, small_listener
+
+import pyrospike
+from pyrospike.cli.main import main
+from pyrospike.model.errors import InputError
+from pyrospike.quantize.modelfile import save_model
+
+VOTING = {"hop": 0.1, "votes": 3, "windows": 4}
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    folder, model = tmp_path_factory.mktemp("site"), small_listener()
+    save_model(model, folder / "model")
+    other = next(name for name in model.trained.classes if name != model.trained.alarm)
+    names = f"val/{model.trained.alarm}/a", f"val/{other}/b", f"test/{other}/c", f"val/{other}/d"
+    for seed, (name, length) in enumerate(zip(names, (None, None, None, 6000), strict=True)):
+        (path := folder / "data" / f"{name}.wav").parent.mkdir(parents=True, exist_ok=True)
+        soundfile.write(path, changing_sound(12, seed)[:length], 16_000)
+    return folder
+
+
+def test_every_margin_gives_what_listen_gives(site, tmp_path):
+    found = pyrospike.alarms(site / "model", site / "data", split="val", **VOTING)
+    assert found["margin"] == 0 and "d.wav: too short" in found["data"]
+    assert found["minutes_without_fire"] == pytest.approx(0.2)
+    assert len({row["false_alarms"] for row in found["margins"]}) > 2
+    for row in found["margins"][::2]:
+        fire, other = (
+            pyrospike.listen(
+                site / "model", file, output=tmp_path / "a.svg", margin=row["margin"], **VOTING
+            )
+            for name in "ab"
+            for file in site.glob(f"data/val/*/{name}.wav")
+        )
+        starts = [span["from"] for span in fire["spans"] if span["state"] == "alarm"]
+        assert row["false_alarms"] == other["alarms"]
+        assert row["median_seconds_to_alarm"] == min(starts, default=None)
+
+
+def test_the_margin_is_chosen_on_val_and_an_endless_alarm_does_not_pass(site):
+    found = pyrospike.alarms(site / "model", site / "data", per_hour=301, **VOTING)
+    rates = {row["margin"]: row["per_hour"] for row in found["margins"]}
+    assert "/val" in found["data"] and rates[max(rates)] == pytest.approx(300)
+    assert found["per_hour"] <= 301 < rates[found["margin"] + 1]
+    assert found["per_hour_at_most"] >= 3 * 300 * 0.99
+
+
+def test_bad_requests_are_refused(site, capsys):
+    assert main(["alarms", str(site / "model"), str(site / "data"), "--per-hour", "-1"]) == 2
+    assert "--per-hour" in capsys.readouterr().err
+    with pytest.raises(InputError, match="no long recording without fire"):
+        pyrospike.alarms(site / "model", site / "data", hop=60)

@@ -121,11 +121,14 @@ class Proof(Assembly):
                     list(self._rules)[int(found[1])] if engine.names else "some rule", []
                 )
             assert engine.success in log, log
-            log = _abc(
-                folder, f"read goals.aig; dc2; bmc3 -a -F {engine.cycles} -T {SOLVER_SECONDS}"
-            )
-        reached = {int(at) for at in re.findall(r"Output +(\d+) was asserted", log)}
-        return Verdict(None, [goal for at, goal in enumerate(self._goals) if at not in reached])
+            # One at a time, as ABC's search for all outputs at once can crash.
+            search = f"&put; dc2; bmc3 -F {engine.cycles} -T {SOLVER_SECONDS}"
+            unreached = [
+                goal
+                for at, goal in enumerate(self._goals)
+                if "was asserted" not in _abc(folder, f"&r goals.aig; &cone -O {at}; {search}")
+            ]
+        return Verdict(None, unreached)
 
     def _write_circuits(self, folder):
         outputs = {"rules": self._rules, "goals": self._goals}

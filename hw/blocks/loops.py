@@ -10,27 +10,42 @@ COUNTER_LUTS = 1.6  # for each bit
 class Loop:
     """Counts 0 to `count` - 1 and wraps, one step in each cycle where `advance` is high.
 
-    `last` is a register, so nests of any depth cost one level of logic. `wraps` advances the
-    loop outside this one.
+    `last` is a register. `wraps` advances the loop outside this one.
     """
 
     def __init__(self, m: Module, name: str, count: int, advance: Value) -> None:
         self.index: Value = Const(0, 0)
         self.last: Value = Const(1)
+        self.last_but_one: Value = Const(0)
         if count > 1:
             self.index = Signal(index_bits(count), name=name)
             self.last = Signal(name=f"{name}_last")
+            self.last_but_one = self.index == count - 2
             with m.If(advance):
                 m.d.sync += self.index.eq(Mux(self.last, 0, self.index + 1))
-                m.d.sync += self.last.eq(self.index == count - 2)
+                m.d.sync += self.last.eq(self.last_but_one)
         self.wraps: Value = advance & self.last
 
 
 def nest(m: Module, advance: Value, **counts: int) -> list[Loop]:
-    """Loops in the order given, outermost first; the innermost steps on `advance`."""
+    """Loops in the order given, outermost first; the innermost steps on `advance`.
+
+    Whether a loop and all inside it are at their last is a register too, so that each `wraps`
+    is one level of logic however deep the nest.
+    """
     loops: list[Loop] = []
+    inner_wraps, ending = advance, list[Value]()
     for name, count in reversed(counts.items()):
-        loops.insert(0, Loop(m, name, count, advance & Cat(loop.last for loop in loops).all()))
+        loops.insert(0, loop := Loop(m, name, count, inner_wraps))
+        if count > 1:
+            # While the innermost loop steps to its last, no other moves.
+            ending.append(loop.last if ending else loop.last_but_one)
+        if count > 1 and len(ending) > 1:
+            all_last = Signal(name=f"{name}_ends")
+            with m.If(advance):
+                m.d.sync += all_last.eq(Cat(ending).all())
+            loop.wraps = advance & all_last
+        inner_wraps = loop.wraps
     return loops
 
 

@@ -26,6 +26,8 @@ from pyrospike.hw.layout import Layout
 from pyrospike.model.arrays import Ints
 from pyrospike.quantize.spiking.layer import Decay, Neuron
 
+DIRECT_GROUPS = 16  # up to which a neuron looks its constants up in the cycle that uses them
+
 
 def _signed_bits(least: Ints, most: Ints) -> Ints:
     ends = zip(least.tolist(), most.tolist(), strict=True)
@@ -194,7 +196,7 @@ class Neurons(wiring.Component):
         design, layout, valid = self._design, self._layout, self.i.valid
         group, step = nest(m, valid, group=layout.loops[2], step=layout.steps)
         later = started(m, step, valid, 1) if layout.steps > 1 else Const(0, 1)
-        self._groups = Skew(m, group.index)
+        self._groups, self._next_group = Skew(m, group.index), step.wraps
         if design.room:
             self._entries = Skew(m, self.entry)
             following = Mux(group.last, 0, group.index + 1)
@@ -215,13 +217,22 @@ class Neurons(wiring.Component):
         """The values of the channels that take turns in one element of the beat."""
         return [int(value) for value in values[channel :: self._layout.group]]
 
-    def _constant(self, name: str, channel: int, bits: int, delay: int) -> Value:
+    def _constant(self, m: Module, name: str, channel: int, bits: int, delay: int) -> Value:
         """For the beat that entered `delay` cycles ago."""
         constants, room = self._design.constants, self._design.room
+        if not room and self._layout.loops[2] > DIRECT_GROUPS:
+            return self._fetched(m, self._served(constants[name], channel), bits, delay)
         if not room:
             return lookup(self._served(constants[name], channel), self._groups.after(delay), bits)
         field = list(constants).index(name) * self._layout.group + channel
         return self._entries.after(delay).word_select(field, room)[:bits]
+
+    def _fetched(self, m: Module, values: list[int], bits: int, delay: int) -> Value:
+        """Looked up a group ahead, which keeps a deep table out of the membrane's loop."""
+        held = Signal(bits, init=values[0] % (1 << bits), name="constant")
+        with m.If(self._next_group):
+            m.d.sync += held.eq(lookup([*values[1:], values[0]], self._groups.after(0), bits))
+        return registered(m, held, delay)
 
     def _leaked(self, state: Value, decay: Decay, channel: int, delay: int) -> Value:
         factors = self._served(self._design.by_channel(decay), channel)
@@ -235,10 +246,10 @@ class Neurons(wiring.Component):
         bits = max(self._served(self._design.synapse_bits, channel))
         state, total = Signal(signed(bits), name="synapse", reset_less=True), Signal(bits)
         kept = self._leaked(state, neuron.synapse, channel, 0) + neuron.synapse_rounding
-        offset = self._constant("offset", channel, bits, 0)
+        offset = self._constant(m, "offset", channel, bits, 0)
         m.d.comb += total.eq(kept[neuron.leak_shift :] + offset + value)
         place.keep(m, state, total)
-        least = self._constant("least", channel, bits, 1)
+        least = self._constant(m, "least", channel, bits, 1)
         return registered(m, (registered(m, total) - least)[:bits])
 
     def _neuron(self, m: Module, place: "_Place", channel: int, value: Value) -> Value:
@@ -246,7 +257,7 @@ class Neurons(wiring.Component):
         bits, shift = max(self._served(design.bits, channel)), neuron.leak_shift
 
         def constant(name: str, width: int = bits, later: int = 0) -> Value:
-            return self._constant(name, channel, width, place.delay + later)
+            return self._constant(m, name, channel, width, place.delay + later)
 
         state = Signal(signed(bits), name="membrane", reset_less=True)
         below = Signal(reset_less=True)

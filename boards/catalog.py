@@ -69,6 +69,9 @@ def board_file(name: str | Path) -> Path:
 def load_board(name: str | Path) -> Board:
     path, cure = board_file(name), f"Start from a copy of one in {FOLDER}."
     try:
-        return msgspec.convert(read_toml(path, "board", cure), Board)
+        board = msgspec.convert(read_toml(path, "board", cure), Board)
     except (msgspec.ValidationError, OverflowError) as error:
         raise InputError(f"{path}: not a board file ({error}). {cure}") from None
+    if short := [name for name, left in board.budget.rounded().items() if left < 0]:
+        raise InputError(f"{path}: has too little `{short[0]}` even for the DMA. Check `device`.")
+    return board

@@ -10,7 +10,6 @@ from pyrospike.model.errors import InputError
 MODEL = "a model file, or csnn or mlccnn for a bundled one"
 DATA = "a folder of class folders (or of train/, val/, test/), a CSV, or an .npz with x and y"
 DESIGN = "a folder that `build` wrote"
-SCHEDULER = "of a Dask scheduler, whose workers then share the work"
 SPLIT = "the part of DATA to use (default: test where there is one, otherwise all)"
 
 
@@ -38,6 +37,11 @@ def _add_output(parser: ArgumentParser, kind: str, *, required: bool = True) -> 
 def _add_engine(parser: ArgumentParser) -> None:
     default = "default: integer if the model is quantized, otherwise float"
     parser.add_argument("--engine", choices=("float", "integer", "rtl"), help=default)
+
+
+def _add_workers(parser: ArgumentParser) -> None:
+    parser.add_argument("--jobs", type=int, metavar="N", help="default: one for each core")
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="of Dask, to use its workers")
 
 
 def _add_target(parser: ArgumentParser) -> None:
@@ -201,7 +205,7 @@ def make_parser(words: list[str]) -> ArgumentParser:
     verify.add_argument(
         "--max-accuracy-loss", type=float, metavar="POINTS", help="against float; fail above this"
     )
-    verify.add_argument("--jobs", type=int, metavar="N", help="default: one for each core")
+    _add_workers(verify)
 
     synth = _add_command(commands, "synth", "count a design's cells with Yosys")
     synth.add_argument("folder", metavar="DIR", help=DESIGN)
@@ -220,9 +224,8 @@ def make_parser(words: list[str]) -> ArgumentParser:
     )
     study.add_argument("--data", required=True, help=DATA)
     _add_output(study, "DIR", required=False)
-    study.add_argument("--jobs", type=int, metavar="N", help="default: one for each core")
     study.add_argument("--epochs", type=int, metavar="N", help="of each training run")
-    study.add_argument("--scheduler", metavar="ADDRESS", help=SCHEDULER)
+    _add_workers(study)
 
     _add_command(commands, "doctor", "show the tools and libraries that were found")
     return root

@@ -2,12 +2,13 @@
 
 import logging
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
 
-from pyrospike.commands.engines import in_batches, mark_misfits, with_faults
+from pyrospike.commands.cosimulation import Batch, cosimulate
+from pyrospike.commands.engines import mark_misfits, with_faults
 from pyrospike.commands.handoff import other_cores
 from pyrospike.commands.models import PathArgument, show_caveat
 from pyrospike.commands.system import check_system
@@ -18,12 +19,11 @@ from pyrospike.model.errors import InputError, ToolError
 from pyrospike.model.metrics import measure
 from pyrospike.model.samples import Samples, evenly_spaced
 from pyrospike.quantize import integer
-from pyrospike.quantize.decision import Flag, Results, decide
+from pyrospike.quantize.decision import Results
 from pyrospike.report.findings import Comparison
 from pyrospike.report.page import Example, write_report
 from pyrospike.sim.bench.job import Job
-from pyrospike.sim.bulk import BrokenCore, BulkSimulator
-from pyrospike.sim.compare import Mismatch
+from pyrospike.sim.bulk import BulkSimulator
 from pyrospike.sim.junit import add_suite
 from pyrospike.sim.lint import lint_warnings
 from pyrospike.sim.outputs import JUNIT, REPORT, WAVEFORM, replacing_report
@@ -41,15 +41,6 @@ LISTED_MISMATCHES = 20
 Checks = dict[str, list[str]]  # the failures of each check that ran
 
 
-@dataclass(frozen=True)
-class _Batch:
-    hardware: Results
-    floating: Results
-    mismatches: list[Mismatch]
-    latency_cycles: int | None
-    comparisons: dict[str, Comparison]
-
-
 def verify(
     folder: PathArgument,
     *,
@@ -65,13 +56,15 @@ def verify(
     max_latency: int | None = None,
     max_accuracy_loss: float | None = None,
     jobs: int | None = None,
+    scheduler: str | None = None,
 ) -> Summary:
     """Simulate the Verilog in `folder` against its model, and write the report there.
 
     Without `data` the samples are synthetic. `passed` is false on any edit of the Verilog,
     mismatch, failed test or missed gate; `failures` says which, and `checks` has them by check.
     `max_accuracy_loss` is in points. `system` adds the firmware and a model of the DMA. `soak` is
-    a number of samples, or True for as many as take a moment.
+    a number of samples, or True for as many as take a moment. With the address of a Dask
+    `scheduler`, its workers share the samples.
     """
     if min(each for each in (limit, jobs, soak, 1) if each is not None and each is not False) < 1:
         raise InputError("--limit, --jobs and --soak must be at least 1.")
@@ -97,18 +90,13 @@ def verify(
         codes = network.input.encode(samples.x)
 
         try:
-            simulator = BulkSimulator(design)
+            BulkSimulator(design)
         except ToolError as error:
             if not edits:
                 raise
             return _not_simulated([*edits, str(error)], output)
         log.info("Simulating %d samples: %s", len(samples), samples.source)
-        size = max(2, integer.batch_size(network))
-        batches = list(
-            in_batches(
-                lambda at: _check(design, simulator, samples, codes, at), len(samples), size, jobs
-            )
-        )
+        batches = cosimulate(design, samples.x, codes, jobs, scheduler)
         findings = _findings(design, samples, codes, batches)
         if cocotb is None:
             cocotb = waves or design.manifest.latency_cycles <= COCOTB_LATENCY_LIMIT
@@ -135,31 +123,7 @@ def verify(
         return findings | {name: str(path) for name, path in pages.items()}
 
 
-def _check(
-    design: Design, simulator: BulkSimulator, samples: Samples, codes: Ints, batch: slice
-) -> _Batch:
-    network, kind = design.network, kind_of(design.trained)
-    results, traces = integer.trace(network, codes[batch])
-    floating, float_traces = kind.trace_float(design.trained, network, samples.x[batch])
-    comparisons = {
-        "snntorch": Comparison.of(traces, kind.trace_reference(network, codes[batch]) or {}),
-        "float": Comparison.of(traces, float_traces),
-    }
-    try:
-        run = simulator.run(codes[batch])
-    except BrokenCore as error:
-        broken = [Mismatch(at, "core", str(error)) for at in range(batch.start, batch.stop)]
-        nothing = decide(0 * results.scores, results.flags | Flag.NO_MODEL, network.alarm)
-        return _Batch(nothing, floating, broken, None, comparisons)
-    mismatches = [
-        Mismatch(each.sample + batch.start, each.trace, each.detail)
-        for each in run.mismatches(results, traces, network.alarm)
-    ]
-    comparisons["verilog"] = Comparison.of(traces, run.traces)
-    return _Batch(run.results, floating, mismatches, run.latency_cycles, comparisons)
-
-
-def _findings(design: Design, samples: Samples, codes: Ints, batches: list[_Batch]) -> Summary:
+def _findings(design: Design, samples: Samples, codes: Ints, batches: list[Batch]) -> Summary:
     network, classes = design.network, design.trained.classes
     totals = {name: Comparison() for name in ("verilog", "snntorch", "float")}
     for batch in batches:

@@ -137,7 +137,7 @@ def _cost(network: Network) -> dict[str, int | bool]:
     budget = load_board(BOARD).budget
     plan = min(
         candidates(network, budget),
-        key=lambda plan: (max(plan.latency, LATENCY), not plan.resources.fits(budget), plan.area),
+        key=lambda plan: (max(plan.latency, LATENCY), not plan.fits(budget), plan.area),
     )
     used = {name: round(getattr(plan.resources, name)) for name in ("lut", "bram36", "dsp")}
-    return {"cycles": plan.latency, **used, "fits": plan.resources.fits(budget)}
+    return {"cycles": plan.latency, **used, "fits": plan.fits(budget)}

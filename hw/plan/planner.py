@@ -18,6 +18,7 @@ from pyrospike.quantize.network import Network
 Goal = Literal["fast", "small"]
 SMALL_LATENCY = 1_500_000  # 15 ms at 100 MHz, inside one 20 ms audio frame
 FAST_SLACK = 1.02  # the fastest plan gives way to a smaller one that is this close
+LUT_ERROR = 0.05  # by which Yosys may count more than the estimate
 _CURES = {
     "lut": "Quantize it to fewer bits, prune it",
     "ff": "Quantize it to fewer bits, prune it",
@@ -53,6 +54,13 @@ class Plan:
         return sum((each.resources for each in self.estimates), Resources())
 
     @property
+    def at_most(self) -> Resources:
+        return self.resources + Resources(lut=self.resources.lut * LUT_ERROR)
+
+    def fits(self, budget: Resources) -> bool:
+        return self.at_most.fits(budget)
+
+    @property
     def area(self) -> float:
         return Prices().area(self.resources)
 
@@ -80,7 +88,7 @@ def candidates(network: Network, budget: Resources, *, loadable: bool = False) -
 
 def choose(plans: list[Plan], budget: Resources, goal: Goal, latency: int | None = None) -> Plan:
     """The smallest plan that fits and is quick enough; a `latency` bound overrides the goal."""
-    fitting = [plan for plan in plans if plan.resources.fits(budget)]
+    fitting = [plan for plan in plans if plan.fits(budget)]
     if not fitting:
         raise InputError(_why_too_large(plans, budget))
     fastest = min(fitting, key=lambda plan: plan.latency)
@@ -104,15 +112,15 @@ def frontier(plans: list[Plan]) -> list[Plan]:
 
 
 def _why_too_large(plans: list[Plan], budget: Resources) -> str:
-    nearest = min(plans, key=lambda plan: max(plan.resources.shares(budget).values()))
-    shares = nearest.resources.shares(budget)
+    nearest = min(plans, key=lambda plan: max(plan.at_most.shares(budget).values()))
+    shares = nearest.at_most.shares(budget)
     short = max(shares, key=shares.__getitem__)
     culprit = max(nearest.estimates, key=lambda each: getattr(each.resources, short))
     needed, allowed, taken = (
-        amounts.rounded()[short] for amounts in (nearest.resources, budget, culprit.resources)
+        amounts.rounded()[short] for amounts in (nearest.at_most, budget, culprit.resources)
     )
     return (
-        f"the network does not fit: it needs {needed:,} {short.upper()} where the core may take "
-        f"{allowed:,}, and {culprit.name} takes {taken:,} of them. {_CURES[short]}, or choose a "
-        "larger board."
+        f"the network does not fit: it needs up to {needed:,} {short.upper()} where the core may "
+        f"take {allowed:,}, and {culprit.name} takes {taken:,} of them. {_CURES[short]}, or choose "
+        "a larger board."
     )

@@ -32,7 +32,9 @@ class Muon(torch.optim.AdamW):
             update = _orthogonal(ahead.flatten(1))
             # Scaled to about the size of Adam's steps.
             size = 0.2 * max(update.shape) ** 0.5 * group["lr"]
-            weight.mul_(1 - group["lr"] * self._decay).sub_(update.reshape(weight.shape), alpha=size)
+            weight.mul_(1 - group["lr"] * self._decay).sub_(
+                update.reshape(weight.shape), alpha=size
+            )
             weight.grad = None
         super().step()
 

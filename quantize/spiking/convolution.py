@@ -10,7 +10,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyrospike.model.arrays import Ints
-from pyrospike.quantize.spiking.lanes import AXIS_ORDER, BLOCK, MEMORY_ORDER, add, compiled, mul, narrowest
+from pyrospike.quantize.spiking.lanes import (
+    AXIS_ORDER,
+    BLOCK,
+    MEMORY_ORDER,
+    add,
+    compiled,
+    mul,
+    narrowest,
+)
 from pyrospike.quantize.spiking.layer import SpikingLayer
 
 _TAPS = 8  # that one pass over a block adds

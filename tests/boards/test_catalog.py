@@ -29,6 +29,7 @@ def test_a_file_from_windows(tmp_path):
         (WHOLE.replace("400-1", "400-1\\n"), "part"),
         (WHOLE.replace("lut = 53200, ", ""), "needs `lut` and `ff` above 0"),
         (WHOLE.replace("220", "-1"), "no amount below 0"),
+        (WHOLE.replace("140", "2"), "too little `bram36` even for the DMA"),
         (WHOLE.replace("53200", "inf"), "needs `lut`"),
         (WHOLE + "[processing_system]\nDDR = 1", "processing_system"),
         (WHOLE + "#" * 70_000, "larger than 64 KiB"),

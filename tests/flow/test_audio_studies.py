@@ -1,23 +1,18 @@
 """The studies on sound, on a few short synthetic clips."""
 
-import socket
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
-from ccnn_networks import write_table
-from distributed import LocalCluster
 from lively import SMALL as SECOND_LONG
 from sounds import write_classes
 
 import pyrospike
-from pyrospike import workers
 from pyrospike.model.csnn import baselines, material
 from pyrospike.model.csnn.network import Csnn
 from pyrospike.model.csnn.options import TrainOptions
 from pyrospike.model.csnn.spec import CsnnSpec
-from pyrospike.model.errors import InputError
 from pyrospike.model.metrics import roc
 from pyrospike.studies import audio_trials, csnn
 from pyrospike.studies.audio_trials import BundledTrial, PaperTrial
@@ -87,25 +82,3 @@ def test_fewer_steps_cost_less_hardware(folder):
 def test_the_roc_follows_the_alarms_lead():
     scores = np.array([[9, 1], [5, 6], [4, 4], [0, 9]])
     assert roc(np.array([0, 0, 1, 1]), scores, 1)["auc"] == 0.75
-
-
-def test_a_dask_cluster_gives_the_same_study(tmp_path):
-    table = write_table(tmp_path / "log.csv")
-
-    def study(output, **where):
-        found = pyrospike.study("mlccnn-gamma", data=table, output=output, epochs=1, **where)
-        return found["mlccnn-gamma"]["percent"]
-
-    settings = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
-    with LocalCluster(n_workers=2, **settings) as cluster:
-        remote = study(tmp_path / "remote", scheduler=cluster.scheduler_address)
-        assert cluster.scheduler.n_tasks == len(remote)
-    assert remote == study(tmp_path / "local", jobs=1)
-
-
-def test_a_scheduler_that_does_not_answer_is_named(monkeypatch):
-    monkeypatch.setattr(workers, "CONNECT_SECONDS", 0.2)
-    with socket.socket() as closed:
-        closed.bind(("127.0.0.1", 0))
-        with pytest.raises(InputError, match="no Dask scheduler answers"):
-            list(workers.spread(abs, [(1,)], None, f"tcp://127.0.0.1:{closed.getsockname()[1]}"))

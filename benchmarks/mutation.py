@@ -4,6 +4,7 @@ import argparse
 import re
 import sys
 from collections import Counter
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -66,16 +67,18 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cores", nargs="+", choices=PLANS, default=list(PLANS))
     parser.add_argument("--each-kind", type=int, default=6, help="faults of a kind in a core")
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1])
     parser.add_argument("--coverage", action="store_true", help="measure that, with no faults")
     arguments = parser.parse_args()
     counts = Counter[tuple[str, str]]()
-    for name in arguments.cores:
+    for seed, name in product(
+        arguments.seeds[: 1 if arguments.coverage else None], arguments.cores
+    ):
         with TemporaryDirectory() as folder:
             design = write_design(PLANS[name](), Path(folder))
             print(name, coverage(design) if arguments.coverage else "", flush=True)
             if not arguments.coverage:
-                counts += mutate(design, arguments.each_kind, arguments.seed)
+                counts += mutate(design, arguments.each_kind, seed)
     if arguments.coverage:
         return 0
     columns = (*CHECKS, "survived")

@@ -2,6 +2,7 @@
 
 import contextlib
 import shutil
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -107,3 +108,12 @@ def run_regression(
         failure = faults[0].get("message") or "failed" if faults else None
         outcomes.append(Outcome(case.attrib["name"], failure))
     return outcomes
+
+
+def run_stages(job: Job) -> Iterator[Outcome]:
+    """Each spiking layer alone, but for one behind a Poisson encoder, whose input has no probe."""
+    network = job.design.network
+    for layer, _, _ in [*network.spiking_inputs()][network.input.poisson :]:
+        with TemporaryDirectory(prefix="pyrospike-") as folder:
+            for each in run_regression(job, Path(folder), stage=layer.name):
+                yield Outcome(f"{layer.name} {each.test}", each.failure)

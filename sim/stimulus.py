@@ -62,7 +62,7 @@ def random_episode(
 def _packet(words: NDArray[np.uint32], rng: np.random.Generator) -> tuple[NDArray[np.uint32], int]:
     length, holed = len(words), False
     if rng.random() < BAD_SHARE:
-        lengths = 1, length - 1, length, length + 1, 2 * length, rng.integers(1, 3 * length)
+        lengths = [1, length - 1, length, length + 1, 2 * length, int(rng.integers(1, 3 * length))]
         length = max(int(rng.choice(lengths)), 1)
         holed = length == len(words) or rng.random() < 0.2
     beats = np.zeros((length, 3), "<u4")

@@ -4,6 +4,7 @@ import os
 import re
 from collections import defaultdict
 from dataclasses import dataclass
+from itertools import chain
 from unittest import mock
 
 from small_cores import codes_for
@@ -13,7 +14,7 @@ from pyrospike.hw.manifest import RTL
 from pyrospike.quantize import integer
 from pyrospike.sim.bench.job import Job
 from pyrospike.sim.bulk import BrokenCore, BulkSimulator
-from pyrospike.sim.regression import run_regression
+from pyrospike.sim.regression import run_regression, run_stages
 from pyrospike.sim.soak import run_soak, usual_samples
 
 KINDS = ("weight", "threshold", "comparison", "rounding", "address", "handshake")
@@ -172,7 +173,7 @@ def plant(design, mutants):
         (design.folder / RTL / name).write_text(text)
 
 
-def first_to_catch(design, number, scratch):
+def first_to_catch(design, number, scratch, *, stages=True):
     """Which simulation of the design's regression fails first with this mutant, and how; None
     if all pass. Number 0 is the design as built."""
     network, codes = design.network, codes_for(design.network, SYNTHETIC_SAMPLES)
@@ -185,5 +186,6 @@ def first_to_catch(design, number, scratch):
             return "equal", str(each)
         if failure := run_soak(design, usual_samples(design)).failure:
             return "soak", failure
-        outcomes = run_regression(Job(design, codes[:COCOTB_SAMPLES], {}), scratch)
+        job = Job(design, codes[:COCOTB_SAMPLES], {})
+        outcomes = chain(run_regression(job, scratch), run_stages(job) if stages else [])
         return next((("cocotb", f"{o.test}: {o.failure}") for o in outcomes if o.failure), None)

@@ -186,6 +186,9 @@ def make_parser(words: list[str]) -> ArgumentParser:
     verify.add_argument(
         "--waves", action="store_true", help="leave a waveform of the first mismatching sample"
     )
+    verify.add_argument(
+        "--stages", action="store_true", help="add each spiking layer alone to the regression"
+    )
     verify.add_argument("--lint", action="store_true", help="also run Verilator's lint")
     verify.add_argument(
         "--soak",

@@ -28,7 +28,7 @@ from pyrospike.sim.junit import add_suite
 from pyrospike.sim.lint import lint_warnings
 from pyrospike.sim.outputs import JUNIT, REPORT, WAVEFORM, replacing_report
 from pyrospike.sim.provenance import foreign_model, verilog_edits
-from pyrospike.sim.regression import run_regression
+from pyrospike.sim.regression import run_regression, run_stages
 from pyrospike.sim.soak import run_soak, usual_samples
 
 log = logging.getLogger(__name__)
@@ -49,6 +49,7 @@ def verify(
     limit: int | None = None,
     cocotb: bool | None = None,
     waves: bool = False,
+    stages: bool = False,
     lint: bool = False,
     soak: int | bool = False,
     system: bool = False,
@@ -62,9 +63,10 @@ def verify(
 
     Without `data` the samples are synthetic. `passed` is false on any edit of the Verilog,
     mismatch, failed test or missed gate; `failures` says which, and `checks` has them by check.
-    `max_accuracy_loss` is in points. `system` adds the firmware and a model of the DMA. `soak` is
-    a number of samples, or True for as many as take a moment. With the address of a Dask
-    `scheduler`, its workers share the samples.
+    `max_accuracy_loss` is in points. `system` adds the firmware and a model of the DMA. `stages`
+    adds each spiking layer alone to the cocotb regression. `soak` is a number of samples, or True
+    for as many as take a moment. With the address of a Dask `scheduler`, its workers share the
+    samples.
     """
     if min(each for each in (limit, jobs, soak, 1) if each is not None and each is not False) < 1:
         raise InputError("--limit, --jobs and --soak must be at least 1.")
@@ -101,7 +103,7 @@ def verify(
         if cocotb is None:
             cocotb = waves or design.manifest.latency_cycles <= COCOTB_LATENCY_LIMIT
         suspects = [each["sample"] for each in findings["first_mismatches"]]
-        findings |= _cocotb(design, codes, suspects, output, cocotb, waves)
+        findings |= _cocotb(design, codes, suspects, output, cocotb, waves, stages)
         findings["soak"] = None
         if soak:
             count = usual_samples(design) if soak is True else soak
@@ -175,7 +177,13 @@ def _findings(design: Design, samples: Samples, codes: Ints, batches: list[Batch
 
 
 def _cocotb(
-    design: Design, codes: Ints, suspects: list[int], output: Path, wanted: bool, waves: bool
+    design: Design,
+    codes: Ints,
+    suspects: list[int],
+    output: Path,
+    wanted: bool,
+    waves: bool,
+    stages: bool,
 ) -> Summary:
     """Samples that mismatched come first, so that a waveform shows them."""
     log.info(
@@ -189,7 +197,9 @@ def _cocotb(
     if wanted and design.network.equals_snntorch:
         reference = kind_of(design.trained).trace_reference(design.network, chosen) or {}
     only = "back_to_back" if waves else None if wanted else "identity"
-    outcomes = run_regression(Job(design, chosen, reference), output, only=only, waves=waves)
+    job = Job(design, chosen, reference)
+    outcomes = run_regression(job, output, only=only, waves=waves)
+    outcomes += run_stages(job) if stages and wanted else []
     files = {"waveform": str(output / WAVEFORM)} if waves else {}
     return {"cocotb": [asdict(outcome) for outcome in outcomes], **files}
 

@@ -129,6 +129,12 @@ async def bad_packets(dut: Any) -> None:
     assert await core.read("IRQ_STATUS") == sum(EVENTS.values())
     await core.write("ERRORS", Flag.SHORT_PACKET)
     assert await core.read("ERRORS") & framing == Flag.LONG_PACKET
+    for name, bits in (("ERRORS", framing), ("IRQ_STATUS", EVENTS["error"])):
+        await core.write(name, bits)
+        assert not await core.read(name) & bits
+        core.source.send_nowait(whole[:-1])
+        await core.receive(1)
+        assert await core.read(name) & bits, f"{name} stays clear after it was cleared"
     core.watcher.forget()
     await core.check(core.job.codes[:1])
 

@@ -1,5 +1,6 @@
-"""The regression of one spiking stage by itself, fed with the model's spikes of the one before."""
+"""The regression of one spiking stage by itself, where a stall can fall between any two beats."""
 
+import random
 from typing import Any
 
 import cocotb
@@ -8,16 +9,26 @@ from cocotb.clock import Clock
 from cocotb.triggers import ClockCycles, RisingEdge, with_timeout
 
 from pyrospike.hw.layout import Layout, input_words
-from pyrospike.model.arrays import Traces
+from pyrospike.hw.manifest import Design
+from pyrospike.model.arrays import Ints, Traces
+from pyrospike.quantize.spiking.convolution import Convolution
+from pyrospike.quantize.spiking.integer import run_spiking
 from pyrospike.sim.bench.job import CLOCK_NS, Job, Watcher, assert_equal, pauses
 from pyrospike.sim.bulk import watchdog_cycles
+from pyrospike.sim.stimulus import stress_codes
+
+NOISE_CYCLES = 3000
 
 
-def _input_beats(job: Job, name: str, traces: Traces) -> list[int]:
-    stages = job.design.manifest.probes
+def _stage_name(dut: Any) -> str:
+    return str(dut._name.rpartition("_")[2])
+
+
+def _input_beats(design: Design, name: str, codes: Ints, traces: Traces) -> list[int]:
+    stages = design.manifest.probes
     before = list(stages).index(name) - 1
     if before < 0:
-        return [int(word) for word in input_words(job.design.network.input, job.codes).flat]
+        return [int(word) for word in input_words(design.network.input, codes).flat]
     source = list(stages)[before]
     layout: Layout = stages[source][-1].layout
     elements = (
@@ -54,19 +65,44 @@ async def _drain(dut: Any, count: int) -> None:
             return
 
 
-@cocotb.test()
-async def gaps_and_stalls(dut: Any) -> None:
-    job = Job.load()
-    name = dut._name.rpartition("_")[2]
+async def _check(dut: Any, job: Job, beats: list[int], expected: Traces, samples: int) -> None:
+    name = _stage_name(dut)
     probes = job.design.manifest.probes[name]
     dut.rst.value, dut.i__valid.value, dut.o__ready.value = 1, 0, 0
     Clock(dut.clk, CLOCK_NS, "ns").start(start_high=False)
     await ClockCycles(dut.clk, 2)
     dut.rst.value = 0
     watcher = Watcher(dut.clk, {name: (dut, probes)})
-    _, traces = job.expected(job.codes)
-    cocotb.start_soon(_send(dut, _input_beats(job, name, traces)))
-    patience = 20 * len(job.codes) * watchdog_cycles(job.design) * CLOCK_NS
-    await with_timeout(_drain(dut, len(job.codes) * probes[-1].layout.beats), patience, "ns")
+    cocotb.start_soon(_send(dut, beats))
+    patience = 20 * samples * watchdog_cycles(job.design) * CLOCK_NS
+    await with_timeout(_drain(dut, samples * probes[-1].layout.beats), patience, "ns")
     await ClockCycles(dut.clk, 100)
-    assert_equal(traces, watcher.take(len(job.codes)))
+    assert_equal(expected, watcher.take(samples))
+
+
+@cocotb.test()
+async def gaps_and_stalls(dut: Any) -> None:
+    job = Job.load()
+    _, traces = job.expected(job.codes)
+    beats = _input_beats(job.design, _stage_name(dut), job.codes, traces)
+    await _check(dut, job, beats, traces, len(job.codes))
+
+
+@cocotb.test()
+async def noise(dut: Any) -> None:
+    """Spikes of any density reach sums and membranes that the layer before seldom causes."""
+    job, name = Job.load(), _stage_name(dut)
+    network, rng = job.design.network, np.random.default_rng(random.getrandbits(32))
+    busy = next(each.busy_cycles for each in job.design.manifest.stages if each.name == name)
+    count = max(NOISE_CYCLES // busy, 1)
+    codes = stress_codes(network.input, count, rng)
+    _, traces = job.expected(codes)
+    if at := [layer.name for layer in network.layers].index(name):
+        (layer, _, most), source = [*network.spiking_inputs()][at], network.layers[at - 1].name
+        spikes = traces[f"{source}.output"]
+        density = rng.random((count, 1, 1, network.steps, 1))
+        spikes = rng.binomial(most, density, spikes.shape).astype(spikes.dtype)
+        traces[f"{source}.output"] = spikes
+        output = network.live_shapes()[at + 1]
+        run_spiking(Convolution(layer), spikes, output, network.steps, traces)
+    await _check(dut, job, _input_beats(job.design, name, codes, traces), traces, count)

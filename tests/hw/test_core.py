@@ -13,7 +13,7 @@ from pyrospike.quantize import integer
 from pyrospike.sim.bench.job import Job
 from pyrospike.sim.bulk import BrokenCore, BulkSimulator
 from pyrospike.sim.outputs import JUNIT, WAVEFORM
-from pyrospike.sim.regression import run_regression
+from pyrospike.sim.regression import run_regression, run_stages
 from pyrospike.sim.yosys import synthesize
 
 NETWORK = small_network()
@@ -41,10 +41,9 @@ def test_loadable_core_passes_and_takes_another_model(small_core, tmp_path):
     assert outcomes[-1].test == "another_model" and not failures(outcomes)
 
 
-@pytest.mark.parametrize("stage", [layer.name for layer in NETWORK.layers])
-def test_each_stage_alone(design, stage, tmp_path):
-    (outcome,) = run_regression(Job(design, CODES, {}), tmp_path, stage=stage)
-    assert outcome.failure is None
+def test_each_stage_alone(design):
+    outcomes = list(run_stages(Job(design, CODES, {})))
+    assert len(outcomes) == 2 * len(NETWORK.layers) and not failures(outcomes)
 
 
 def test_bulk_harness_agrees_and_measures_the_planned_latency(design):

@@ -29,7 +29,8 @@ def placed(design, pattern, replacement):
 
 def verdicts(design, mutants):
     plant(design, mutants)
-    found = [first_to_catch(design, at, design.folder / "log") for at in range(len(mutants) + 1)]
+    numbers, log = range(len(mutants) + 1), design.folder / "log"
+    found = [first_to_catch(design, at, log, stages=False) for at in numbers]  # spares four builds
     assert found[0] is None, "the regression fails without any fault"
     return found[1:]
 

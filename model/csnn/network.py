@@ -13,7 +13,10 @@ from pyrospike.model.csnn.spec import KERNEL, POOL, CsnnSpec, Surrogate
 from pyrospike.model.errors import InputError
 from pyrospike.model.trained import FloatModel
 
-_FIRST_RATE = 0.2  # about how often an untrained neuron fires
+# Untrained neurons fire seldom, but in every layer. With PyTorch's smaller weights no spike gets
+# past conv2; with more spikes, Adam's first steps saturate fc1. Either stalls learning.
+_WEIGHT_GAIN = 2.45
+_FIRST_SHORTFALL = 0.5  # in thresholds, below the current that just leaks away
 
 
 def as_batch(x: Floats, device: torch.device) -> Tensor:
@@ -44,8 +47,8 @@ class Csnn(nn.Module):
         for name, synapses in zip(spec.layers, self.synapses, strict=True):
             synapses.weight.data = synapses.weight.data.to(memory_format=torch.channels_last)
             assert synapses.bias is not None
-            # With PyTorch's biases no spike gets past conv2, and learning stalls.
-            synapses.bias.data += (idle_drive(spec) + _FIRST_RATE) * spec.threshold
+            synapses.weight.data *= _WEIGHT_GAIN
+            synapses.bias.data += (idle_drive(spec) - _FIRST_SHORTFALL) * spec.threshold
             self.add_module(name, synapses)
 
     @property

@@ -7,10 +7,11 @@ between a shift register and a registered XOR tree.
 import argparse
 import json
 import sys
+import warnings
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from amaranth.hdl import Cat, Module, Signal, Value
+from amaranth.hdl import Cat, Module, Signal, UnusedElaboratable, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 from tabulate import tabulate
@@ -78,6 +79,7 @@ def main() -> int:
     parser.add_argument("--only", choices=DESIGNS, action="append")
     parser.add_argument("--logs", type=Path, help="a folder in which to keep nextpnr's logs")
     arguments = parser.parse_args()
+    warnings.simplefilter("ignore", UnusedElaboratable)  # the stages that are not routed
     budget, rows = load_board("zybo-z7-10").budget, []
     for name in arguments.only or DESIGNS:
         model, goal, stage = DESIGNS[name]

@@ -31,7 +31,7 @@ def run_trials(
     finished, done = spread(_run, missing, jobs, scheduler), len(files) - len(missing)
     for trial, outcome in tqdm(finished, total=len(files), initial=done, unit="run", disable=None):
         write_whole(files[trial], msgspec.json.encode(outcome))
-    return {trial: outcome for trial, path in files.items() if (outcome := _load(path))}
+    return {trial: kept for trial, path in files.items() if (kept := _load(path))}
 
 
 def _digest(roots: Iterable[Path]) -> bytes:

@@ -25,6 +25,8 @@ class Loop:
                 m.d.sync += self.index.eq(Mux(self.last, 0, self.index + 1))
                 m.d.sync += self.last.eq(self.last_but_one)
         self.wraps: Value = advance & self.last
+        # The index in the next cycle.
+        self.upcoming: Value = Mux(advance, Mux(self.last, 0, self.index + 1), self.index)
 
 
 def nest(m: Module, advance: Value, **counts: int) -> list[Loop]:

@@ -128,7 +128,12 @@ class Matrix:
         each_pass, _ = nest(m, running, each_pass=self.passes, group=self.groups)
         m.d.sync += busy.eq(running & ~each_pass.wraps)
         address = Loop(m, "address", self._slots * self.cycles, running)
-        weights = iter(self._weights.read(m, address.index))
+        if self._weights.cost.bram36:
+            # Block RAM is too slow to feed a multiplier directly, so it is read a cycle early.
+            early = self._weights.read(m, address.upcoming)
+            weights = iter([registered(m, weight, name="weight") for weight in early])
+        else:
+            weights = iter(self._weights.read(m, address.index))
         chosen = [
             select([fitted(m, operands[at], span, "operand") for at in column], each_pass.index)
             for column, span in zip(self._columns, self._operands, strict=True)

@@ -199,8 +199,7 @@ class Neurons(wiring.Component):
         self._groups, self._next_group = Skew(m, group.index), step.wraps
         if design.room:
             self._entries = Skew(m, self.entry)
-            following = Mux(group.last, 0, group.index + 1)
-            m.d.comb += self.address.eq(Mux(step.wraps, following, group.index))
+            m.d.comb += self.address.eq(group.upcoming)
         first = _Place(0, valid, later, Mux(valid, step.last, ~later))
         filtered = design.neuron.synapse is not None
         place = first.after(m, 2) if filtered else first

@@ -33,7 +33,12 @@ class Mixer:
             raise InputError(f"{part.source}: needs sound of {alarm!r} and of another class.")
 
     def clips(
-        self, rng: Generator, label: str, count: int, mixed: float, snr_db: Sequence[float] = SNR_DB
+        self,
+        rng: Generator,
+        label: str,
+        count: int,
+        mixed: float,
+        snr_db: tuple[float, float] = SNR_DB,
     ) -> Iterator[tuple[str, Floats]]:
         """Names and sounds at random levels. The share `mixed` has sound added that is no alarm."""
         others = sorted(self._groups.keys() - {self._alarm})

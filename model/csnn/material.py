@@ -76,7 +76,7 @@ def paper_material(task: Task, train: Part, validation: Part | None, seed: int) 
     clips = labelled_samples(task.frontend, train, task.classes, _NOTHING)
     prints = _fingerprints(task, train)
     if validation:
-        order = np.arange(len(clips))
+        order: Ints = np.arange(len(clips))
         checks = {"validation": labelled_samples(task.frontend, validation, task.classes, prints)}
     else:
         order, held, test = paper_split(len(clips), seed)

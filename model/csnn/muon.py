@@ -22,7 +22,7 @@ class Muon(torch.optim.AdamW):
         self._decay = decay
 
     @torch.no_grad()
-    def step(self, closure: Any = None) -> None:
+    def step(self, closure: Any = None) -> Any:
         group = self.param_groups[1]
         for weight in group["params"]:
             state = self.state[weight]
@@ -36,7 +36,7 @@ class Muon(torch.optim.AdamW):
                 update.reshape(weight.shape), alpha=size
             )
             weight.grad = None
-        super().step()
+        return super().step()
 
 
 def _orthogonal(matrix: Tensor) -> Tensor:

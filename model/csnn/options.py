@@ -40,9 +40,7 @@ class TrainOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
     ] = None
     twin_share: Annotated[
         float,
-        Meta(
-            description="the share of epochs with estimated rates for spikes", gt=0, lt=1
-        ),
+        Meta(description="the share of epochs with estimated rates for spikes", gt=0, lt=1),
     ] = 0.55
     patience: Annotated[
         _Count | None,

@@ -20,8 +20,10 @@ def _pool(layer: SpikingLayer, x: NDArray[Any], *, spikes: bool = False) -> NDAr
     x = reduce(combine, (x[..., at::width, :] for at in range(width)))
     if spikes and layer.pool_kind == "max" and height in (2, 4, 8):
         # Read as one word, neighbours need no strided pass.
-        return (x.view(f"u{height}") != 0).view(np.uint8).transpose(AXIS_ORDER)
-    return reduce(combine, (x[..., at::height] for at in range(height))).transpose(AXIS_ORDER)
+        x = (x.view(f"u{height}") != 0).view(np.uint8)
+    else:
+        x = reduce(combine, (x[..., at::height] for at in range(height)))
+    return x.transpose(AXIS_ORDER)
 
 
 def run_spiking(

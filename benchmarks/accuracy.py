@@ -68,7 +68,7 @@ def part_of(table: pd.DataFrame) -> Part:
 
 def mixed_clips(table: pd.DataFrame, count: int) -> pd.DataFrame:
     """Clips made as those of val/ are: half of them mixed, all at a random level."""
-    mixer = Mixer(TASK.frontend, part_of(table), TASK.alarm, list(table.source_id))
+    mixer = Mixer(TASK.frontend, part_of(table), TASK.classes, TASK.alarm, list(table.source_id))
     rng, rows = np.random.default_rng(0), []
     for y, label in enumerate(TASK.classes):
         for name, sound in mixer.clips(rng, label, count, mixed=0.5):

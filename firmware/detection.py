@@ -4,6 +4,7 @@ from collections import deque
 from enum import StrEnum
 
 from pyrospike.model.audio.spec import DEAD, MelFrontEnd
+from pyrospike.model.audio.spec import UNKNOWN_WAV_BYTES as UNKNOWN_WAV_BYTES
 
 HOP_SECONDS, MAX_HOP_SECONDS = 0.5, 3600
 VOTES, WINDOWS = 6, 8
@@ -22,7 +23,6 @@ FROZEN_ROWS = 600  # this many equal rows in a row mean that the sensors have st
 RAW_SUFFIXES = (".raw", ".pcm")
 # The first bytes of audio files that must not be taken for raw samples.
 FOREIGN_AUDIO = ("OggS", "fLaC", "ID3", "RIFX", "RF64", "FORM", ".snd", "caff", "riff")
-UNKNOWN_WAV_BYTES = 0x7FFF_0000  # a recorder that writes to a pipe claims at least this many
 
 FAULTS = {
     "DEAD": DEAD,

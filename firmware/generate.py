@@ -14,8 +14,9 @@ from pyrospike.hw.bus.axi import BUS_BYTES
 from pyrospike.hw.layout import BUS_BITS, input_layout, input_words
 from pyrospike.model.arrays import Ints
 from pyrospike.model.audio.spec import FAINT_POWER, MelFrontEnd
+from pyrospike.model.delimited import SEPARATORS
 from pyrospike.model.sensors.spec import FULL_SCALE, SensorFrontEnd
-from pyrospike.model.sensors.table import PREVIEW_ROWS, SEPARATORS
+from pyrospike.model.sensors.table import PREVIEW_ROWS
 from pyrospike.model.trained import FloatModel
 from pyrospike.quantize import integer
 from pyrospike.quantize.inputs import InputFormat

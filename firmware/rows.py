@@ -12,10 +12,11 @@ from pyrospike.firmware.detection import FAULTS, MAX_LINE_BYTES
 from pyrospike.firmware.window import UNWATCHED, Watch, Window, open_bytes, shown_name
 from pyrospike.model.arrays import Floats
 from pyrospike.model.classes import plain
+from pyrospike.model.delimited import SEPARATORS
 from pyrospike.model.errors import InputError
 from pyrospike.model.sensors.numbers import DecimalMarkError, parse_columns
 from pyrospike.model.sensors.spec import SensorFrontEnd
-from pyrospike.model.sensors.table import PREVIEW_ROWS, SEPARATORS, filled_width, is_comment
+from pyrospike.model.sensors.table import PREVIEW_ROWS, filled_width, is_comment
 
 _Lines = Iterator[tuple[int, str]]
 

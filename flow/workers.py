@@ -2,11 +2,12 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from typing import Any, TypeVar
 
 from pyrospike.model.errors import InputError, ToolError
 
-CONNECT_SECONDS = 5
+CONNECT_SECONDS, WORKER_SECONDS = 5, 60
 Result = TypeVar("Result")
 
 
@@ -42,6 +43,13 @@ def _on_cluster(
             f"{scheduler}: no Dask scheduler answers there ({error}). Start `dask scheduler`."
         ) from None
     with client:
+        try:
+            client.wait_for_workers(1, WORKER_SECONDS)
+        except TimeoutError:
+            raise ToolError(f"{scheduler}: has no workers. Start `dask worker`.") from None
         futures = [client.submit(work, *arguments, pure=False) for arguments in calls]
         for future in dask.as_completed(futures, loop=client.loop):
-            yield future.result()
+            try:
+                yield future.result()
+            except (dask.KilledWorker, CancelledError) as error:
+                raise ToolError(f"{scheduler}: lost a task ({error}). See its log.") from None

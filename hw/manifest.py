@@ -32,7 +32,7 @@ class Manifest(Struct, frozen=True):
     probes: dict[str, list[Probe]]  # by stage, in order
     alternatives: list[tuple[int, Resources]]  # latency and area of the other good plans
     slots: list[Slot]  # by layer, if the core is loadable
-    verilog: dict[str, str] = {}  # each file's digest, as built
+    verilog: dict[str, str]  # each file's digest, as built
 
 
 def verilog_digest(text: bytes) -> str:

@@ -29,10 +29,12 @@ def lead(scores: NDArray[Any], alarm: int) -> NDArray[Any]:
     return ahead
 
 
-def roc(truth: Ints, scores: NDArray[Any], alarm: int) -> Roc:
-    """A point for every margin."""
+def roc(truth: Ints, scores: NDArray[Any], alarm: int) -> Roc | None:
+    """A point for every margin. There is none unless some samples are the alarm, and some not."""
     from sklearn import metrics
 
+    if len(set(truth == alarm)) < 2:
+        return None
     false_alarms, recall, _ = metrics.roc_curve(truth == alarm, lead(scores, alarm))
     area = float(metrics.auc(false_alarms, recall))
     return Roc(auc=area, false_alarms=false_alarms.tolist(), recall=recall.tolist())

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 
 from pyrospike.model.audio.spec import MelFrontEnd
-from pyrospike.model.csnn.network import Csnn
+from pyrospike.model.csnn.network import _WEIGHT_GAIN, Csnn
 from pyrospike.model.csnn.spec import CsnnSpec
 
 SMALL = MelFrontEnd(clip_samples=16_000, bands=47)
@@ -22,6 +22,6 @@ def lively_network(**options):
     network.measure_input(decibels(4))
     with torch.no_grad():
         for layer in network.layers():
-            layer.weight.mul_(1.5 * network.spec.threshold)
+            layer.weight.mul_(1.5 / _WEIGHT_GAIN * network.spec.threshold)
             layer.bias.fill_((1.3 - network.spec.beta) * network.spec.threshold)
     return network.eval()

@@ -1,7 +1,9 @@
 """`pyrospike alarms`: what `listen` would do on whole recordings, at each margin."""
 
+import logging
 from dataclasses import dataclass
-from itertools import pairwise, takewhile
+from itertools import groupby, takewhile
+from operator import itemgetter
 from pathlib import Path
 from statistics import median
 
@@ -17,13 +19,17 @@ from pyrospike.firmware.sound import sound_windows
 from pyrospike.kinds import Summary
 from pyrospike.model.audio.clips import frontend_of, label_of
 from pyrospike.model.audio.dataset import find_part, left_out_note, split_folders
-from pyrospike.model.audio.recording import TooShortError
+from pyrospike.model.audio.recording import TooShortError, clip_fingerprints
+from pyrospike.model.classes import seen_before
 from pyrospike.model.errors import InputError
 from pyrospike.model.metrics import lead
 from pyrospike.quantize import integer
 from pyrospike.report.timeline import Judged
 
+log = logging.getLogger(__name__)
+
 MOST_MARGINS = 64
+LONG_ALARM_SECONDS = 60  # after which a false alarm that has not cleared counts again
 
 
 @dataclass(frozen=True)
@@ -33,6 +39,17 @@ class _Heard:
     name: str
     ends: list[float]  # seconds
     leads: list[int | None]  # of the alarm's score over the best other; None for a fault
+
+    @property
+    def seconds(self) -> float:
+        """Without the windows that have a fault, in which nothing could raise an alarm."""
+        steps = np.diff([0, *self.ends])
+        return float(steps[[by is not None for by in self.leads]].sum())
+
+    def false_alarms(self, margin: int, votes: int, windows: int) -> int:
+        timed = zip(self.states(margin, votes, windows), self.ends, strict=True)
+        runs = (list(run) for state, run in groupby(timed, itemgetter(0)) if state == State.ALARM)
+        return sum(1 + int((run[-1][1] - run[0][1]) / LONG_ALARM_SECONDS) for run in runs)
 
     def states(self, margin: int, votes: int, windows: int) -> list[State]:
         alarm, said = Alarm(votes, windows), {True: Verdict.FIRE, False: Verdict.NO_FIRE}
@@ -62,21 +79,22 @@ def alarms(
         split = "val" if "val" in splits else "train"
     fires, others, source = _hear(model, Path(data), split, hop, votes)
     leads = [by for each in fires + others for by in each.leads if by is not None] or [0]
-    spread = np.linspace(-max(leads) - 1, -min(leads), MOST_MARGINS).round().astype(int)
-    rows = [_row(fires, others, margin, votes, windows) for margin in sorted({0, *spread.tolist()})]
-    # An alarm that never clears counts once, so the rate can fall again at large margins.
+    margins = np.linspace(-max(leads) - 1, -min(leads), MOST_MARGINS).round().astype(int)
+    rows = [
+        _row(fires, others, margin, votes, windows) for margin in sorted({0, *margins.tolist()})
+    ]
+    # Alarms run together at large margins, where the rate can fall again.
     allowed = takewhile(lambda row: row["per_hour"] <= (per_hour or 0), rows)
     chosen = next(row for row in rows if not row["margin"]) if per_hour is None else [*allowed][-1]
     return {
         "data": source,
         "margins": rows,
         "minutes_without_fire": _seconds(others) / 60,
+        "minutes_of_faults": sum(each.ends[-1] - each.seconds for each in fires + others) / 60,
         "fires": len(fires),
         **chosen,
         "false_alarms_in": [
-            each.name
-            for each in others
-            if State.ALARM in each.states(chosen["margin"], votes, windows)
+            each.name for each in others if each.false_alarms(chosen["margin"], votes, windows)
         ],
     }
 
@@ -108,19 +126,20 @@ def _hear(
         heard = _Heard(recording.name, [each.position for each in judged], leads)
         (fires if is_fire else others).append(heard)
     source = part.source + left_out_note(short, "too short to raise an alarm")
-    if not others:
-        raise InputError(f"{source}: has no long recording without fire. Add some, of the site.")
+    if not _seconds(others):
+        raise InputError(
+            f"{source}: has no long recording without fire, or only silent ones. Add some."
+        )
+    prints = [clip_fingerprints(frontend, recording) for recording in part.recordings]
+    if seen := sum(bool(seen_before(each, opened.trained.trained_on)) for each in prints):
+        log.warning("The model was trained on %d of these files, so the figures flatter it.", seen)
     return fires, others, source
 
 
 def _row(
     fires: list[_Heard], others: list[_Heard], margin: int, votes: int, windows: int
 ) -> Summary:
-    false = sum(
-        before != after == State.ALARM
-        for each in others
-        for before, after in pairwise([State.UNSURE, *each.states(margin, votes, windows)])
-    )
+    false = sum(each.false_alarms(margin, votes, windows) for each in others)
     waits = [
         each.ends[states.index(State.ALARM)]
         for each in fires
@@ -139,4 +158,4 @@ def _row(
 
 
 def _seconds(recordings: list[_Heard]) -> float:
-    return sum(each.ends[-1] for each in recordings)
+    return sum(each.seconds for each in recordings)

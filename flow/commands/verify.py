@@ -199,7 +199,7 @@ def _cocotb(
     only = "back_to_back" if waves else None if wanted else "identity"
     job = Job(design, chosen, reference)
     outcomes = run_regression(job, output, only=only, waves=waves)
-    outcomes += run_stages(job) if stages and wanted else []
+    outcomes += run_stages(job) if stages else []
     files = {"waveform": str(output / WAVEFORM)} if waves else {}
     return {"cocotb": [asdict(outcome) for outcome in outcomes], **files}
 

@@ -12,6 +12,7 @@ from pyrospike.model.audio import synthetic
 from pyrospike.model.audio.clips import as_samples, frontend_of, labelled_samples
 from pyrospike.model.audio.dataset import find_part, read_arrays
 from pyrospike.model.audio.mel import log_mel
+from pyrospike.model.audio.mixtures import LEVEL_DB
 from pyrospike.model.audio.recording import Recording, clips_of
 from pyrospike.model.audio.splits import split_recordings
 from pyrospike.model.csnn.options import TrainOptions
@@ -100,7 +101,7 @@ def synthesize(model: FloatModel, count: int) -> Samples:
     for at in range(count):
         kind = list(makers)[at % len(makers)]
         sound = makers[kind](rng, frontend.clip_samples, frontend.rate)
-        x[at, ..., 0] = log_mel(frontend, sound * 10 ** (rng.uniform(-48, -28) / 20))
+        x[at, ..., 0] = log_mel(frontend, sound * 10 ** (rng.uniform(*LEVEL_DB) / 20))
         names.append(f"synthetic {kind} {at // len(makers) + 1}")
     return Samples(x, names, source="synthetic clips")
 
@@ -108,8 +109,11 @@ def synthesize(model: FloatModel, count: int) -> Samples:
 def run_float(model: FloatModel, x: Floats) -> Results:
     from pyrospike.model.csnn.network import network_of
 
-    network = network_of(model)
-    return _decide(model, np.rint(network.rates(x) * network.spec.steps).astype(np.int64))
+    return decide_by_rates(model, network_of(model).rates(x))
+
+
+def decide_by_rates(model: FloatModel, rates: Floats) -> Results:
+    return _decide(model, np.rint(rates * model.spec.steps).astype(np.int64))
 
 
 def trace_float(model: FloatModel, network: Network, x: Floats) -> tuple[Results, Traces]:

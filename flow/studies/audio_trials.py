@@ -1,6 +1,5 @@
 """Single runs of the studies on sound."""
 
-from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
@@ -24,7 +23,7 @@ from pyrospike.model.csnn.options import TrainOptions
 from pyrospike.model.csnn.training import learn, untrained
 from pyrospike.model.metrics import measure, roc
 from pyrospike.quantize import integer
-from pyrospike.quantize.decision import Results, decide, silence_flags
+from pyrospike.quantize.decision import Results, decide
 from pyrospike.quantize.modelfile import load_model
 from pyrospike.quantize.network import Network
 from pyrospike.quantize.spiking.options import QuantizeOptions
@@ -64,8 +63,7 @@ class PaperTrial(Struct, frozen=True, tag="paper"):
         if self.network == "poisson":
             baselines.use_poisson_encoder(network)
         model, curves = learn(network, given, options)
-        counts = np.rint(network.rates(test.x) * network.spec.steps).astype(int)
-        results = decide(counts, silence_flags(counts), task.classes.index(task.alarm))
+        results = csnn.decide_by_rates(model, network.rates(test.x))
         rounded = quantize_csnn(model, train, QuantizeOptions())[0] if self.quantized else None
         return structs.replace(_outcome(task, test.y, results, rounded, test.x), curves=curves)
 
@@ -97,13 +95,12 @@ class BundledTrial(Struct, frozen=True, tag="bundled"):
         return structs.replace(outcome, hardware=_cost(network) if self.snr_db is None else {})
 
 
-@lru_cache(1)
 def _paper_clips(data: Path) -> tuple[Task, Part]:
     """Half the fire is mixed with other sound. Only the training split is used."""
     frontend, rng = MelFrontEnd(), np.random.default_rng(0)
     recordings, _ = training_parts(frontend, data)
     task = material.task_of(frontend, recordings, None, data)
-    mixer = Mixer(frontend, recordings, task.alarm)
+    mixer = Mixer(frontend, recordings, task.classes, task.alarm)
     fires, clips = round(PAPER_CLIPS * PAPER_FIRE_SHARE), []
     for label in task.classes:
         alarm = label == task.alarm
@@ -114,7 +111,7 @@ def _paper_clips(data: Path) -> tuple[Task, Part]:
 
 
 def _drowned(task: Task, part: Part, snr_db: float) -> tuple[Floats, Ints]:
-    mixer, rng = Mixer(task.frontend, part, task.alarm), np.random.default_rng(0)
+    mixer, rng = Mixer(task.frontend, part, task.classes, task.alarm), np.random.default_rng(0)
     made = (mixer.clips(rng, label, SNR_CLIPS, 1, (snr_db, snr_db)) for label in task.classes)
     x = np.array([log_mel(task.frontend, sound) for clips in made for _, sound in clips])
     return x[..., np.newaxis], np.arange(len(x)) // SNR_CLIPS

@@ -7,7 +7,9 @@ from pathlib import Path
 import msgspec
 from tqdm import tqdm
 
-from pyrospike import bundled, model, quantize, studies
+import pyrospike
+from pyrospike import boards, hw, model, quantize
+from pyrospike.model.audio.dataset import files_under
 from pyrospike.model.errors import InputError
 from pyrospike.model.files import write_whole
 from pyrospike.studies import Outcome, Trial
@@ -20,7 +22,7 @@ def run_trials(
     """Studies that share the folder `runs` share the trials that they have in common."""
     if not data.exists():
         raise InputError(f"{data}: no such file or folder. Give the study's data with --data.")
-    code = (Path(package.__path__[0]) for package in (bundled, model, quantize, studies))
+    code = (Path(package.__path__[0]) for package in (pyrospike, boards, hw, model, quantize))
     content = _digest([data, *code])
     files = {
         trial: runs
@@ -38,7 +40,7 @@ def _digest(roots: Iterable[Path]) -> bytes:
     """Of files, and of every file in folders."""
     digest = hashlib.sha256()
     for root in roots:
-        for path in sorted(filter(Path.is_file, [root, *root.rglob("*")])):
+        for path in filter(Path.is_file, files_under(root)):
             if path.parent.name != "__pycache__":
                 digest.update(bytes(path.relative_to(root)) + path.read_bytes())
     return digest.digest()

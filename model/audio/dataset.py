@@ -66,7 +66,7 @@ def list_recordings(frontend: MelFrontEnd, data: Path) -> Part:
         (path, as_text(folder.name))
         for folder in _entries(data)
         if folder.is_dir()
-        for path in _files_under(folder)
+        for path in files_under(folder)
     ]
     recordings = [Recording(str(path), path, label) for path, label in files if _is_audio(path)]
     if not recordings:
@@ -127,9 +127,9 @@ def _entries(folder: Path) -> list[Path]:
         raise InputError(f"{folder}: {error.strerror}. Check the folder's permissions.") from None
 
 
-def _files_under(path: Path) -> list[Path]:
+def files_under(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
     if path.parent.resolve().is_relative_to(path.resolve()):  # a link that leads in a circle
         return []
-    return [file for entry in _entries(path) for file in _files_under(entry)]
+    return [file for entry in _entries(path) for file in files_under(entry)]

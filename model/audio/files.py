@@ -14,6 +14,7 @@ import soundfile
 import soxr
 
 from pyrospike.model.arrays import Floats
+from pyrospike.model.audio.spec import UNKNOWN_WAV_BYTES
 from pyrospike.model.errors import InputError
 
 SUFFIXES = frozenset(
@@ -25,10 +26,8 @@ _MIN_RATE = 1000  # a header that claims less would swell to gigabytes when resa
 _BLOCK_FRAMES = 1 << 17
 _UNRECOGNISED, _UNSUPPORTED_ENCODING = 1, 18  # libsndfile's errors
 _UNKNOWN_FRAMES = (1 << 63) - 1
-# libsndfile reads a cut-off file as far as it goes, and says so only in its log. A length of
-# about 2**31 or more is what a recorder writes when it cannot go back to fill the length in.
+# libsndfile reads a cut-off file as far as it goes, and says so only in its log.
 _SHORT = re.compile(r"^ *(?:data|SSND|Data Size|Riff size|riff) *: (\d+) \(should be (\d+)", re.M)
-_UNKNOWN_LENGTH = 0x7FFF0000
 _NO_END = re.compile("lacks an end-of-stream|ended unexpectedly")
 _HOLE = "libogg reports a hole"
 # Nor does it read beyond the length in a header. Tags may follow the sound, inside a container of
@@ -67,11 +66,6 @@ def read_blocks(path: Path, rate: int) -> Iterator[Floats]:
         raise InputError(f"{path}: holds no samples. Record or export it again.")
     if resampler:
         yield resampler.resample_chunk(np.zeros(0, np.float32), last=True)
-
-
-def read_audio(path: Path, rate: int) -> Floats:
-    """A whole file, as `read_blocks` gives it."""
-    return np.concatenate(list(read_blocks(path, rate)))
 
 
 def _decode(path: Path) -> Iterator[tuple[int, Floats]]:
@@ -113,7 +107,7 @@ def _open(path: Path, raw: BinaryIO) -> soundfile.SoundFile:
 def _damage(file: soundfile.SoundFile, frames_read: int, position: int, size: int) -> str | None:
     """Why the frames that were read are not all of the recording."""
     log, seconds = file.extra_info, frames_read / file.samplerate
-    short = any(int(has) < int(claims) < _UNKNOWN_LENGTH for claims, has in _SHORT.findall(log))
+    short = any(int(has) < int(claims) < UNKNOWN_WAV_BYTES for claims, has in _SHORT.findall(log))
     # An MP3 without a length tag only estimates its length, as if its bit rate were constant.
     slack = 0.02 if file.format == "MP3" and ": variable" not in log else 0
     promised = 0 if (file.format, file.frames) == ("FLAC", _UNKNOWN_FRAMES) else file.frames

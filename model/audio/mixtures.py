@@ -6,6 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from pyrospike.model.arrays import Floats
+from pyrospike.model.audio.clips import label_of
 from pyrospike.model.audio.dataset import Part
 from pyrospike.model.audio.spec import MelFrontEnd
 from pyrospike.model.errors import InputError
@@ -18,7 +19,12 @@ class Mixer:
     """Draws a group of a class evenly, then one of its recordings, then a place in that."""
 
     def __init__(
-        self, frontend: MelFrontEnd, part: Part, alarm: str, groups: Sequence[str] | None = None
+        self,
+        frontend: MelFrontEnd,
+        part: Part,
+        classes: Sequence[str],
+        alarm: str,
+        groups: Sequence[str] | None = None,
     ) -> None:
         self._length, self._alarm = frontend.clip_samples, alarm
         self._groups: dict[str, dict[str, list[tuple[str, Floats]]]] = {}
@@ -27,10 +33,10 @@ class Mixer:
             if recording.features is not None:
                 raise InputError(f"{part.source}: holds features. Give the sound, to be mixed.")
             if np.ptp(sound := recording.whole(frontend.rate)):
-                own = self._groups.setdefault(recording.label, {})
+                own = self._groups.setdefault(classes[label_of(recording, classes)], {})
                 own.setdefault(group, []).append((recording.name, sound))
-        if alarm not in self._groups or len(self._groups) < 2:
-            raise InputError(f"{part.source}: needs sound of {alarm!r} and of another class.")
+        if missing := [name for name in classes if name not in self._groups]:
+            raise InputError(f"{part.source}: has no sound of the class {missing[0]!r}. Add some.")
 
     def clips(
         self,

@@ -12,9 +12,9 @@ import soxr
 
 from pyrospike.model.arrays import Floats
 from pyrospike.model.audio import synthetic
-from pyrospike.model.audio.mel import mel_power
+from pyrospike.model.audio.mel import band_shares, mel_power
 from pyrospike.model.audio.recording import Recording
-from pyrospike.model.audio.spec import MelFrontEnd
+from pyrospike.model.audio.spec import FAINT_POWER, MelFrontEnd
 from pyrospike.model.errors import InputError
 
 SPEEDS = (1.0, 0.8, 0.9, 1.12, 1.27, 1.45)
@@ -28,6 +28,9 @@ class Source:
 
     speeds: list[Floats]
     label: int
+
+    def is_silent(self, frontend: MelFrontEnd) -> bool:
+        return bool((self.speeds[0] @ band_shares(frontend)).max() < FAINT_POWER)
 
 
 def load_source(frontend: MelFrontEnd, recording: Recording, label: int) -> Source:

@@ -5,6 +5,7 @@ from msgspec import Struct
 DEAD = "the sound is silent, constant or only a faint noise: check the microphone and its gain"
 # A hop's variance below this is a converter's own noise. It is -75 dBFS, or 6 steps of 16 bits.
 FAINT_POWER = 10**-7.5
+UNKNOWN_WAV_BYTES = 0x7FFF_0000  # a recorder that writes to a pipe claims at least this many
 
 
 class MelFrontEnd(Struct, frozen=True, tag="mel", forbid_unknown_fields=True):

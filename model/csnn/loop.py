@@ -39,7 +39,7 @@ def fit(
     progress, state = Progress(run), dict[int, Any]()
     if checkpoint and options.resume:
         progress, state = load_checkpoint(checkpoint, run, modules)
-    # The twin hands over only to another kind of gradient.
+    # The twin trains throughout, unless a surrogate follows it or the weights are given.
     handover = schedule.twin_epochs
     handover = schedule.epochs if handover and not schedule.surrogate else handover
     phases: list[tuple[range, Callable[[], Stage]]] = [
@@ -85,7 +85,8 @@ def _run_epoch(
     network.train(schedule.paper)  # otherwise the input's statistics were measured beforehand
     clips, labels = as_batch(x, network.device), torch.tensor(y, device=network.device)
     losses = []
-    for at in range(0, len(x), schedule.batch):
+    # The twin's BatchNorms cannot learn from a last batch of one clip.
+    for at in range(0, len(x) - isinstance(stage, TwinStage), schedule.batch):
         part = slice(at, at + schedule.batch)
         share = 1 if schedule.paper else ramp((epoch + at / len(x)) / epochs)
         losses.append(stage.learn(clips[part], labels[part], share))

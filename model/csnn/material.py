@@ -13,7 +13,7 @@ from pyrospike.model.audio.clips import label_of, labelled_samples
 from pyrospike.model.audio.dataset import Part
 from pyrospike.model.audio.recording import clip_fingerprints
 from pyrospike.model.audio.sources import load_source
-from pyrospike.model.audio.spec import MelFrontEnd
+from pyrospike.model.audio.spec import DEAD, MelFrontEnd
 from pyrospike.model.classes import find_alarm
 from pyrospike.model.csnn.network import best_device
 from pyrospike.model.csnn.options import EPOCH_CLIPS
@@ -56,6 +56,10 @@ def sampler_for(task: Task, part: Part, synthetic: float) -> ClipSampler:
     pairs = zip(part.recordings, labels, strict=True)
     sources = [load_source(task.frontend, recording, label) for recording, label in pairs]
     alarm, variety = task.classes.index(task.alarm), Variety(synthetic=synthetic)
+    for recording, source in zip(part.recordings, sources, strict=True):
+        # Mixed with other sound, it would teach that the other sound is a fire.
+        if source.label == alarm and source.is_silent(task.frontend):
+            raise InputError(f"{recording.name}: {DEAD}. Remove it from {task.alarm!r}.")
     return ClipSampler(task.frontend, sources, alarm, variety, best_device())
 
 

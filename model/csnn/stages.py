@@ -1,4 +1,7 @@
-"""The two ways in which a CSNN learns: through its twin, and by its own spikes."""
+"""The two ways in which a CSNN learns.
+
+From scratch it learns through its twin. Its own weights learn in fine-tuning, and through time.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable

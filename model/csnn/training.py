@@ -10,6 +10,7 @@ import torch
 from pyrospike.model.audio.dataset import Part
 from pyrospike.model.audio.spec import MelFrontEnd
 from pyrospike.model.audio.splits import split_recordings, training_parts
+from pyrospike.model.classes import plain
 from pyrospike.model.csnn.loop import Curves, fit
 from pyrospike.model.csnn.material import (
     Material,
@@ -30,6 +31,10 @@ def train_csnn(
     data: Path, checkpoint: Path, options: TrainOptions, start: FloatModel | None = None
 ) -> tuple[FloatModel, dict[str, Samples]]:
     """The model, from scratch or from `start`, and the clips that were held out to check it."""
+    if start and not isinstance(start.spec, CsnnSpec):
+        raise InputError(f"{options.init}: is no CSNN that `train` made. Give one, such as `csnn`.")
+    if start and options.alarm and plain(options.alarm) != plain(start.alarm):
+        raise InputError(f"{options.init}: keeps its alarm, {start.alarm!r}. Leave out --alarm.")
     spec, frontend = shape_of(start) if start else (options.spec(), MelFrontEnd())
     if start and options.spec() not in (spec, CsnnSpec()):
         raise InputError(f"{options.init}: keeps its shape. Leave out the network's options.")
@@ -56,7 +61,8 @@ def learn(
 ) -> tuple[FloatModel, Curves]:
     """Train `network` in place. Without a `checkpoint` the run cannot be resumed."""
     recipe, task = _recipe(options), material.task
-    run = hashlib.sha256(msgspec.json.encode(recipe) + material.trained_on.tobytes()).hexdigest()
+    settings = msgspec.json.encode([recipe, network.spec, task])
+    run = hashlib.sha256(settings + material.trained_on.tobytes()).hexdigest()
     recipe["kept_epoch"], curves = fit(network, material, options, checkpoint, run)
     form = task.classes, task.alarm, task.frontend, network.spec
     return FloatModel(*form, network.weights(), np.unique(material.trained_on), recipe), curves

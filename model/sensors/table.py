@@ -1,9 +1,8 @@
 """Reading a table as people and spreadsheets save it."""
 
 import csv
-import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -12,6 +11,7 @@ import numpy as np
 
 from pyrospike.model.arrays import Floats
 from pyrospike.model.classes import plain
+from pyrospike.model.delimited import SEPARATORS, Row, split_rows
 from pyrospike.model.errors import InputError
 from pyrospike.model.npz import has_labels, is_arrays, read_array
 from pyrospike.model.sensors.numbers import (
@@ -21,11 +21,8 @@ from pyrospike.model.sensors.numbers import (
     refuse_thousands,
 )
 
-SEPARATORS = "\t;,|"  # the earlier wins a tie, since a comma may be a decimal mark
 PREVIEW_ROWS = 60  # searched for the separator and the header
 _TOTALS = re.compile(r"(grand |sub)?(totals?|sum|average|mean)\b", re.IGNORECASE)
-
-Row = tuple[int, list[str]]  # the line that it starts on, and its cells
 
 
 @dataclass(frozen=True)
@@ -128,16 +125,6 @@ def _read_text(path: Path) -> Table:
         _check_row(path, line, cells, separator, width, len(header))
     columns: list[Sequence[str]] = list(zip(*(cells[:width] for _, cells in body), strict=True))
     return Table(path, header[:width], columns, [line for line, _ in body], separator)
-
-
-def split_rows(text: str, separator: str) -> Iterator[Row]:
-    """The rows that hold anything."""
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-    line = 1
-    for raw in reader:
-        if any(cells := [cell.strip() for cell in raw]):
-            yield line, cells
-        line = reader.line_num + 1
 
 
 def is_comment(cells: list[str], width: int) -> bool:

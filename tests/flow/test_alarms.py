@@ -6,6 +6,7 @@ from detectors import changing_sound, small_listener
 
 import pyrospike
 from pyrospike.cli.main import main
+from pyrospike.commands.alarms import _Heard
 from pyrospike.model.errors import InputError
 from pyrospike.quantize.modelfile import save_model
 
@@ -48,6 +49,12 @@ def test_the_margin_is_chosen_on_val_and_an_endless_alarm_does_not_pass(site):
     assert "/val" in found["data"] and rates[max(rates)] == pytest.approx(300)
     assert found["per_hour"] <= 301 < rates[found["margin"] + 1]
     assert found["per_hour_at_most"] >= 3 * 300 * 0.99
+
+
+def test_an_alarm_counts_again_each_minute_and_a_fault_is_no_listening():
+    night = _Heard("night", [5.0 + at for at in range(600)], [-3] * 300 + [None] * 300)
+    assert [night.false_alarms(margin, 1, 1) for margin in (2, 3)] == [0, 10]
+    assert night.seconds == 304
 
 
 def test_bad_requests_are_refused(site, capsys):

@@ -16,11 +16,12 @@ from pyrospike.model.csnn.spec import CsnnSpec
 from pyrospike.model.metrics import roc
 from pyrospike.studies import audio_trials, csnn
 from pyrospike.studies.audio_trials import BundledTrial, PaperTrial
+from pyrospike.studies.runner import _digest
 
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    return write_classes(tmp_path_factory.mktemp("sounds"), 3)
+    return write_classes(tmp_path_factory.mktemp("sounds"), 3, names=("fire", "No_Fire"))
 
 
 @pytest.fixture(autouse=True)
@@ -82,3 +83,11 @@ def test_fewer_steps_cost_less_hardware(folder):
 def test_the_roc_follows_the_alarms_lead():
     scores = np.array([[9, 1], [5, 6], [4, 4], [0, 9]])
     assert roc(np.array([0, 0, 1, 1]), scores, 1)["auc"] == 0.75
+    assert roc(np.zeros(4), scores, 1) is None
+
+
+def test_linked_data_is_told_apart(folder, tmp_path):
+    for name in ("fire", "No_Fire"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "train").symlink_to(folder / name)
+    assert _digest([tmp_path / "fire"]) != _digest([tmp_path / "No_Fire"])

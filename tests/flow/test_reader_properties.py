@@ -23,8 +23,8 @@ from pyrospike.boards.catalog import board_file, load_board
 from pyrospike.bundled import model_path
 from pyrospike.firmware.rows import row_windows
 from pyrospike.model.audio.dataset import read_arrays
+from pyrospike.model.audio.groups import read_groups
 from pyrospike.model.audio.recording import Recording, clips_of
-from pyrospike.model.audio.splits import read_groups
 from pyrospike.model.csnn.network import Csnn
 from pyrospike.model.csnn.spec import CsnnSpec
 from pyrospike.model.imported.frontend import read_statement

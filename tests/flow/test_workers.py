@@ -50,6 +50,13 @@ def test_a_cluster_gives_what_one_machine_gives(cluster, sensor_design, tmp_path
     assert cluster.scheduler.n_tasks == len(remote) + 3
 
 
+def test_a_scheduler_without_workers_is_named(monkeypatch):
+    monkeypatch.setattr(workers, "WORKER_SECONDS", 0.2)
+    with LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None) as empty:
+        with pytest.raises(pyrospike.ToolError, match="has no workers"):
+            list(workers.spread(abs, [(1,)], None, empty.scheduler_address))
+
+
 def test_a_scheduler_that_does_not_answer_is_named(sensor_design, monkeypatch):
     monkeypatch.setattr(workers, "CONNECT_SECONDS", 0.2)
     with socket.socket() as closed:

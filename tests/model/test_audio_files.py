@@ -7,12 +7,16 @@ from sounds import RATE, noise, save
 
 from pyrospike.model.audio import mel
 from pyrospike.model.audio.dataset import list_recordings
-from pyrospike.model.audio.files import read_audio, read_blocks
+from pyrospike.model.audio.files import read_blocks
 from pyrospike.model.audio.recording import Recording, clips_of
 from pyrospike.model.audio.spec import MelFrontEnd
 from pyrospike.model.errors import InputError
 
 FRONTEND = MelFrontEnd()
+
+
+def read_audio(path, rate):
+    return np.concatenate(list(read_blocks(path, rate)))
 
 
 def clips(path):

@@ -2,7 +2,7 @@ import msgspec
 import numpy as np
 import pytest
 from lively import SMALL as SECOND_LONG
-from sounds import write_classes
+from sounds import save, write_classes
 
 from pyrospike.kinds import csnn
 from pyrospike.model.csnn import loop, material, training
@@ -41,14 +41,17 @@ def test_it_learns_and_knows_what_it_was_trained_on(folder, tmp_path, monkeypatc
     assert (csnn.run_float(model, fresh.x).labels == fresh.y).mean() >= 0.9
 
 
-@pytest.mark.parametrize("stop", [1, 2, 3], ids=["in the twin", "between", "while spiking"])
-def test_an_interrupted_run_resumes_to_the_same_weights(folder, tmp_path, monkeypatch, stop):
-    options = {"epochs": 4, "twin_share": 0.5}
+@pytest.mark.parametrize(("stop", "surrogate"), [(1, None), (3, None), (2, "atan"), (3, "atan")])
+def test_an_interrupted_run_resumes_to_the_same_weights(
+    folder, tmp_path, monkeypatch, stop, surrogate
+):
+    monkeypatch.setattr(training, "MelFrontEnd", lambda: SECOND_LONG)
+    options = {"epochs": 4, "twin_share": 0.5, "surrogate": surrogate}
     whole, _ = train(folder, tmp_path, **options)
-    save, saved = loop.save_checkpoint, []
+    keep, saved = loop.save_checkpoint, []
 
     def interrupt(path, progress, *state):
-        save(path, progress, *state)
+        keep(path, progress, *state)
         saved.append(progress.epoch)
         if progress.epoch == stop:
             raise KeyboardInterrupt
@@ -65,9 +68,17 @@ def test_an_interrupted_run_resumes_to_the_same_weights(folder, tmp_path, monkey
 def test_resuming_needs_the_same_run(folder, tmp_path):
     with pytest.raises(InputError, match="no interrupted training"):
         train(folder, tmp_path, epochs=1, resume=True)
-    train(folder, tmp_path, epochs=1)
-    with pytest.raises(InputError, match="other options or data"):
-        train(folder, tmp_path, epochs=1, seed=1, resume=True)
+    train(folder, tmp_path, epochs=1, batch=31)  # which leaves a last batch of one
+    for other in ({"seed": 1}, {"hidden": 8}, {"alarm": "nofire"}):
+        with pytest.raises(InputError, match="other options or data"):
+            train(folder, tmp_path, epochs=1, batch=31, resume=True, **other)
+
+
+def test_a_silent_recording_of_fire_is_refused(tmp_path):
+    data = write_classes(tmp_path / "data", 1)
+    save(data / "fire/fire0.wav", np.zeros(16_000))
+    with pytest.raises(InputError, match=r"fire0\.wav: the sound is silent"):
+        train(data, tmp_path)
 
 
 def test_the_papers_protocol_stops_early_and_keeps_the_best(folder, tmp_path, monkeypatch):
@@ -93,6 +104,8 @@ def test_fine_tuning_starts_from_the_given_model(folder, tmp_path):
     assert 0 < np.abs(after - before).max() < 0.1 * np.abs(before).max()
     with pytest.raises(InputError, match="keeps its shape"):
         csnn.train(site, tmp_path / "checkpoint", msgspec.structs.replace(options, steps=3))
+    with pytest.raises(InputError, match="keeps its alarm"):
+        csnn.train(site, tmp_path / "checkpoint", msgspec.structs.replace(options, alarm="nofire"))
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,6 @@ from pathlib import Path
 import msgspec
 from tqdm import tqdm
 
-import pyrospike
 from pyrospike import boards, hw, model, quantize
 from pyrospike.model.audio.dataset import files_under
 from pyrospike.model.errors import InputError
@@ -22,8 +21,8 @@ def run_trials(
     """Studies that share the folder `runs` share the trials that they have in common."""
     if not data.exists():
         raise InputError(f"{data}: no such file or folder. Give the study's data with --data.")
-    code = (Path(package.__path__[0]) for package in (pyrospike, boards, hw, model, quantize))
-    content = _digest([data, *code])
+    code = (Path(package.__path__[0]) for package in (boards, hw, model, quantize))
+    content = _digest([data, Path(__file__).parent.parent, *code])
     files = {
         trial: runs
         / f"{hashlib.sha256(content + msgspec.json.encode(trial)).hexdigest()[:24]}.json"

@@ -18,7 +18,7 @@ from pyrospike.quantize.network import Network
 Goal = Literal["fast", "small"]
 SMALL_LATENCY = 1_500_000  # 15 ms at 100 MHz, inside one 20 ms audio frame
 FAST_SLACK = 1.02  # the fastest plan gives way to a smaller one that is this close
-LUT_ERROR = 0.05  # by which Yosys may count more than the estimate
+LUT_ERROR = 0.08  # by which Yosys may count more than the estimate
 _CURES = {
     "lut": "Quantize it to fewer bits, prune it",
     "ff": "Quantize it to fewer bits, prune it",

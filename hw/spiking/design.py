@@ -96,10 +96,11 @@ class LayerDesign:
 
     @cached_property
     def tables(self) -> list[Table]:
-        """A folded layer's weights; then, if it is loadable, its neurons' constants."""
+        """A folded layer's weights; then its neurons' constants, if they need a table."""
         if not isinstance(self.sums, FoldedDesign):
             return []
-        constants = [self.neurons.table(self.currents.group)] if self.work.loadable else []
+        group = self.currents.group
+        constants = [self.neurons.table(group)] if self.neurons.has_table(group) else []
         return [self.sums.table(), *constants]
 
     @cached_property
@@ -185,9 +186,9 @@ class LayerDesign:
             loadable = self.work.loadable
             total += self.sums.shared_cost
             total += Parameters.cost(*self.sums.table_size, storage, loadable=loadable)
-            if loadable:
+            if self.neurons.has_table(self.currents.group):
                 width = self.neurons.table(self.currents.group).width
-                total += Parameters.cost(scan.repeats, width, storage, loadable=True)
+                total += Parameters.cost(scan.repeats, width, storage, loadable=loadable)
         pooled = self.current_pool.result
         if self.repeats_current:
             total += Queue.cost(pooled.width, *self.current_queue, storage)

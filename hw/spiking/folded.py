@@ -22,7 +22,7 @@ from pyrospike.hw.blocks.logic import (
     strobe_after,
 )
 from pyrospike.hw.blocks.loops import COUNTER_LUTS, nest
-from pyrospike.hw.blocks.parameters import Table
+from pyrospike.hw.blocks.parameters import Parameters, Table
 from pyrospike.hw.blocks.reduce import Reduce
 from pyrospike.hw.blocks.storage import Storage
 from pyrospike.hw.layout import Layout, bit_values
@@ -31,6 +31,7 @@ from pyrospike.hw.spiking.rows import Scan
 from pyrospike.model.arrays import Ints
 
 CHAIN_CYCLES = 2  # each sum has inputs of its own, so waiting in registers is dear
+DIRECT_ENTRIES = 256  # of a table in LUTs, up to which it needs no register of its own
 
 
 def _bit_products(source: Layout, weight_bits: int) -> Ints:
@@ -112,9 +113,16 @@ class FoldedDesign:
     def term_latency(self) -> int:
         return self.adders.latency if self.adders else tree_depth(self.inputs)
 
+    @cached_property
+    def table_wait(self) -> int:
+        """A cycle more if weights pass multiplexers, or go from block RAM to multipliers."""
+        cost = Parameters.cost(*self.table_size, self.storage, loadable=False)
+        deep = cost.lut and self.table_size[0] > DIRECT_ENTRIES
+        return int(bool(deep or (cost.bram36 and not self.adders)))
+
     @property
     def latency(self) -> int:
-        return 2 + self.term_latency + 1 + Reduce.LATENCY
+        return self.table_wait + 2 + self.term_latency + 1 + Reduce.LATENCY
 
     @cached_property
     def cost(self) -> Resources:
@@ -138,6 +146,7 @@ class FoldedDesign:
         counters = index_bits(self.table_size[0]) + index_bits(self.terms) + index_bits(period) + 4
         gates = self.scan.width * bool(self.adders)
         total = Resources(lut=COUNTER_LUTS * counters + gates, ff=counters + self.scan.width)
+        total += Resources(ff=self.scan.width + self.table_size[1]) * self.table_wait
         width = self.sum_bits * self.outputs * self.lanes
         return total + Delay.cost(width, period, self.storage) * (self.terms > 1)
 
@@ -182,9 +191,11 @@ class FoldedSums(wiring.Component):
         design, scan, source = self._design, self._design.scan, self._design.scan.source
         entry, _ = nest(m, self.i.valid, entry=design.table_size[0], step=source.steps)
         m.d.comb += self.address.eq(entry.index)
-        values = [value for column in self.i.p for value in column]
+        arrived = scan.payload(registered(m, self.i.p, design.table_wait))
+        entries = registered(m, self.entry, design.table_wait)
+        values = [value for column in arrived for value in column]
         if design.adders:
-            beat = registered(m, self.i.p, name="beat")
+            beat = registered(m, arrived, name="beat")
             values = [beat.word_select(at, source.bits) for at in range(len(values))]
         else:
             values = [operand(m, value, source.signed) for value in values]
@@ -193,7 +204,7 @@ class FoldedSums(wiring.Component):
         for lane in range(design.lanes):
             taps = values[lane * scan.stride // design.lanes * scan.group :][: design.inputs]
             for output in range(design.outputs):
-                stored = self.entry.word_select(output, design.inputs * design.weight_bits)
+                stored = entries.word_select(output, design.inputs * design.weight_bits)
                 # A signal, or Amaranth would write the whole expression out again for each tap.
                 weights = Signal(len(stored))
                 m.d.comb += weights.eq(stored ^ design.stored_inverse)

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from math import ceil
 
 import numpy as np
 from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value, signed
@@ -26,7 +25,7 @@ from pyrospike.hw.layout import Layout
 from pyrospike.model.arrays import Ints
 from pyrospike.quantize.spiking.layer import Decay, Neuron
 
-DIRECT_GROUPS = 16  # up to which a neuron looks its constants up in the cycle that uses them
+DIRECT_GROUPS = 16  # up to which a neuron looks its constants up in its own logic
 
 
 def _signed_bits(least: Ints, most: Ints) -> Ints:
@@ -133,11 +132,18 @@ class NeuronDesign:
             found["firing"] = self.firing
         return found
 
+    def has_table(self, group: int) -> bool:
+        """Constants that are loadable, or many, are kept out of the membrane's loop."""
+        return bool(self.room) or len(self.threshold) > DIRECT_GROUPS * group
+
+    @property
+    def table_bits(self) -> int:
+        return self.room or self.needed_bits
+
     def table(self, group: int) -> Table:
-        """The loadable constants, an entry for each group of channels."""
-        assert self.room
+        """The constants, an entry for each group of channels."""
         by_group = [values.reshape(-1, group) for values in self.constants.values()]
-        return Table(np.hstack(by_group), self.room)
+        return Table(np.hstack(by_group), self.table_bits)
 
     @property
     def latency(self) -> int:
@@ -150,9 +156,8 @@ class NeuronDesign:
     def cost(self, layout: Layout) -> Resources:
         neuron, groups = self.neuron, layout.channels // layout.group
         bits = int(self.bits.reshape(groups, -1).max(axis=0).sum())
-        adders = (
-            1 if self.room else 0.9 if groups == 1 else 1 if groups <= 8 else 1 + ceil(groups / 16)
-        )
+        simple = groups <= 8 or self.has_table(layout.group)
+        adders = 0.9 if groups == 1 and not self.room else 1 if simple else 2
         for decay in (neuron.leak, neuron.synapse or 0):
             adders += 1.5 * max(int(np.bitwise_or.reduce(np.ravel(decay))).bit_count() - 1, 0)
         extra = self.latency - 1
@@ -180,13 +185,14 @@ class Neurons(wiring.Component):
     """A neuron for each element of a beat. `o` has their spikes or membranes, `design.latency`
     cycles later. Every state starts from zero at a first step and cannot overflow. Nothing stalls.
 
-    With loadable constants, `entry` is `design.table` at the `address` of a cycle ago.
+    If the design has a table, `entry` is `design.table` at the `address` of a cycle ago.
     """
 
     def __init__(self, design: NeuronDesign, layout: Layout) -> None:
         self._design, self._layout = design, layout
         ports = {"i": In(flow(layout.payload)), "o": Out(flow(design.result(layout).payload))}
-        if design.room:
+        self._tabled = design.has_table(layout.group)
+        if self._tabled:
             ports["address"] = Out(index_bits(layout.loops[2]))
             ports["entry"] = In(design.table(layout.group).width)
         super().__init__(ports)
@@ -196,8 +202,8 @@ class Neurons(wiring.Component):
         design, layout, valid = self._design, self._layout, self.i.valid
         group, step = nest(m, valid, group=layout.loops[2], step=layout.steps)
         later = started(m, step, valid, 1) if layout.steps > 1 else Const(0, 1)
-        self._groups, self._next_group = Skew(m, group.index), step.wraps
-        if design.room:
+        self._groups = Skew(m, group.index)
+        if self._tabled:
             self._entries = Skew(m, self.entry)
             m.d.comb += self.address.eq(group.upcoming)
         first = _Place(0, valid, later, Mux(valid, step.last, ~later))
@@ -216,22 +222,13 @@ class Neurons(wiring.Component):
         """The values of the channels that take turns in one element of the beat."""
         return [int(value) for value in values[channel :: self._layout.group]]
 
-    def _constant(self, m: Module, name: str, channel: int, bits: int, delay: int) -> Value:
+    def _constant(self, name: str, channel: int, bits: int, delay: int) -> Value:
         """For the beat that entered `delay` cycles ago."""
-        constants, room = self._design.constants, self._design.room
-        if not room and self._layout.loops[2] > DIRECT_GROUPS:
-            return self._fetched(m, self._served(constants[name], channel), bits, delay)
-        if not room:
+        constants = self._design.constants
+        if not self._tabled:
             return lookup(self._served(constants[name], channel), self._groups.after(delay), bits)
         field = list(constants).index(name) * self._layout.group + channel
-        return self._entries.after(delay).word_select(field, room)[:bits]
-
-    def _fetched(self, m: Module, values: list[int], bits: int, delay: int) -> Value:
-        """Looked up a group ahead, which keeps a deep table out of the membrane's loop."""
-        held = Signal(bits, init=values[0] % (1 << bits), name="constant")
-        with m.If(self._next_group):
-            m.d.sync += held.eq(lookup([*values[1:], values[0]], self._groups.after(0), bits))
-        return registered(m, held, delay)
+        return self._entries.after(delay).word_select(field, self._design.table_bits)[:bits]
 
     def _leaked(self, state: Value, decay: Decay, channel: int, delay: int) -> Value:
         factors = self._served(self._design.by_channel(decay), channel)
@@ -245,10 +242,10 @@ class Neurons(wiring.Component):
         bits = max(self._served(self._design.synapse_bits, channel))
         state, total = Signal(signed(bits), name="synapse", reset_less=True), Signal(bits)
         kept = self._leaked(state, neuron.synapse, channel, 0) + neuron.synapse_rounding
-        offset = self._constant(m, "offset", channel, bits, 0)
+        offset = self._constant("offset", channel, bits, 0)
         m.d.comb += total.eq(kept[neuron.leak_shift :] + offset + value)
         place.keep(m, state, total)
-        least = self._constant(m, "least", channel, bits, 1)
+        least = self._constant("least", channel, bits, 1)
         return registered(m, (registered(m, total) - least)[:bits])
 
     def _neuron(self, m: Module, place: "_Place", channel: int, value: Value) -> Value:
@@ -256,7 +253,7 @@ class Neurons(wiring.Component):
         bits, shift = max(self._served(design.bits, channel)), neuron.leak_shift
 
         def constant(name: str, width: int = bits, later: int = 0) -> Value:
-            return self._constant(m, name, channel, width, place.delay + later)
+            return self._constant(name, channel, width, place.delay + later)
 
         state = Signal(signed(bits), name="membrane", reset_less=True)
         below = Signal(reset_less=True)

@@ -19,8 +19,11 @@ def batch_size(network: Network) -> int:
     return max(1, (1 << 20) // (max(map(prod, network.shapes())) * network.steps))
 
 
-def _tracer(network: Network, margin: int) -> Callable[[Ints], tuple[Results, Traces]]:
-    """Does once whatever does not depend on the samples."""
+def _tracer(
+    network: Network, margin: int, *, keep: bool
+) -> Callable[[Ints], tuple[Results, Traces]]:
+    """Does once whatever does not depend on the samples. Traces that it does not `keep` leave their
+    memory to the next layer."""
     (rows, columns, _), *outputs = network.live_shapes()
     convolutions = [Convolution(layer) for layer, _, _ in network.spiking_inputs()]
 
@@ -31,7 +34,7 @@ def _tracer(network: Network, margin: int) -> Callable[[Ints], tuple[Results, Tr
         else:
             x = network.input.applied(codes, network.steps)[:, :rows, :columns]
             for convolution, output in zip(convolutions, outputs, strict=True):
-                x = run_spiking(convolution, x, output, network.steps, traces)
+                x = run_spiking(convolution, x, output, network.steps, traces if keep else {})
             scores, flags = read_out(x[:, 0, 0], convolutions[-1].layer.readout)
         return decide(scores, flags, network.alarm, margin), traces
 
@@ -40,12 +43,12 @@ def _tracer(network: Network, margin: int) -> Callable[[Ints], tuple[Results, Tr
 
 def trace(network: Network, codes: Ints, margin: int = 0) -> tuple[Results, Traces]:
     """Results and every layer's live values for codes as `InputFormat` shapes them."""
-    return _tracer(network, margin)(codes)
+    return _tracer(network, margin, keep=True)(codes)
 
 
 def run(network: Network, codes: Ints, margin: int = 0) -> Results:
     """Results for any number of samples."""
-    size, traced = batch_size(network), _tracer(network, margin)
+    size, traced = 2 * batch_size(network), _tracer(network, margin, keep=False)
     batches = (codes[at : at + size] for at in range(0, len(codes), size))
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         return Results.joined(list(pool.map(lambda batch: traced(batch)[0], batches)))

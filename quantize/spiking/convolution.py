@@ -47,12 +47,11 @@ class Convolution:
         bias = layer.bias.astype(np.promote_types(narrowest(reach), np.int16))
         if rows == columns == 1:
             maps = self._multiply(padded[..., :width, :height], reach).astype(bias.dtype)
-            maps += bias[:, np.newaxis]
-            tall = wide = 1
+            maps = (maps + bias[:, np.newaxis]).reshape(len(bias), -1, 1, 1)
         else:
-            maps = self._shift_and_add(padded, largest, bias, (tall - rows, wide - columns))
-        maps = maps.reshape(len(bias), *x.shape[1:3], wide, tall)[..., :columns, :rows]
-        return np.ascontiguousarray(maps).transpose(AXIS_ORDER)
+            maps = np.empty((len(bias), x.shape[1] * x.shape[2], columns, rows), bias.dtype)
+            self._shift_and_add(padded, largest, bias, maps)
+        return maps.reshape(len(bias), *x.shape[1:3], columns, rows).transpose(AXIS_ORDER)
 
     def _multiply(self, window: Ints, reach: int) -> NDArray[Any]:
         """BLAS is exact on integers while every partial sum fits the mantissa."""
@@ -65,18 +64,16 @@ class Convolution:
         return sums
 
     @cached_property
-    def _digits(self) -> dict[int, NDArray[np.bool_]]:
-        """For each signed power of two, which weights [channel, tap] hold it."""
+    def _digits(self) -> tuple[Ints, Ints, Ints]:
+        """The signed powers of two; the taps that hold them, by channel and then power; and where
+        each of those runs of taps starts."""
         sizes, signs = np.abs(self._weights), np.sign(self._weights)
-        return {
-            sign << bit: signs * (sizes >> bit & 1) == sign
-            for bit in range(int(sizes.max()).bit_length())
-            for sign in (1, -1)
-        }
+        powers = 1 << np.arange(int(sizes.max()).bit_length())
+        worths = np.concatenate([powers, -powers])[:, np.newaxis]
+        held = (sizes[:, np.newaxis] & np.abs(worths)) * signs[:, np.newaxis] == worths
+        return worths.ravel(), held.nonzero()[2], np.append(0, held.sum(axis=2).cumsum())
 
-    def _shift_and_add(
-        self, padded: Ints, largest: int, bias: Ints, spare: tuple[int, int]
-    ) -> Ints:
+    def _shift_and_add(self, padded: Ints, largest: int, bias: Ints, maps: Ints) -> None:
         """With each phase of the stride as a plane of its own, a tap is a shift of one flat array.
 
         A digit of the weights at a time, so that taps are added in their own narrow type.
@@ -84,41 +81,72 @@ class Convolution:
         (down, across), (channels, _, _, wide, tall) = self.layer.stride, padded.shape
         wide, tall = wide // across, tall // down
         phases = padded.reshape(channels, -1, wide, across, tall, down).transpose(5, 3, 0, 1, 2, 4)
-        size, flat = phases[0, 0, 0].size, phases.ravel()
         row, column, channel = np.indices(self.layer.weights.shape[1:]).reshape(3, -1)
         plane = (row % down * across + column % across) * channels + channel
-        offsets = plane * size + column // across * tall + row // down
-        planes = np.empty((len(bias), size), bias.dtype)
-        planes[:] = bias[:, np.newaxis]
-        used = size - spare[1] * tall - spare[0]
-        passes = min(np.iinfo(flat.dtype).max // (_TAPS * largest), len(offsets))  # no overflow
-        for worth, chosen in self._digits.items():
-            compiled(_add_taps)(flat, offsets, chosen, bias.dtype.type(worth), passes, used, planes)
-        return planes
+        offsets = plane * phases[0, 0, 0].size + column // across * tall + row // down
+        passes = min(np.iinfo(padded.dtype).max // (_TAPS * largest), len(offsets))  # no overflow
+        worths, taps, starts = self._digits
+        digits = worths.astype(bias.dtype), offsets[taps], starts
+        compiled(_add_taps, _add_run)(phases.ravel(), wide, tall, *digits, passes, bias, maps)
 
 
 def _add_taps(
-    x: Any, offsets: Any, chosen: Any, factor: Any, passes: int, used: int, planes: Any
+    x: Any,
+    wide: int,
+    tall: int,
+    worths: Any,
+    offsets: Any,
+    starts: Any,
+    passes: int,
+    bias: Any,
+    maps: Any,
 ) -> None:
-    zeros, partial = np.zeros(BLOCK, x.dtype), np.zeros(BLOCK, x.dtype)
-    for channel in range(len(planes)):
-        at = offsets[chosen[channel]]
-        for start in range(0, used, BLOCK):
-            out = planes[channel, start : min(start + BLOCK, used)]
-            for k in range(0, len(at), _TAPS):
-                left = len(at) - k
-                x0 = x[start + at[k] :]
-                x1 = x[start + at[k + 1] :] if left > 1 else zeros
-                x2 = x[start + at[k + 2] :] if left > 2 else zeros
-                x3 = x[start + at[k + 3] :] if left > 3 else zeros
-                x4 = x[start + at[k + 4] :] if left > 4 else zeros
-                x5 = x[start + at[k + 5] :] if left > 5 else zeros
-                x6 = x[start + at[k + 6] :] if left > 6 else zeros
-                x7 = x[start + at[k + 7] :] if left > 7 else zeros
-                for i in range(len(out)):
-                    first = add(add(x0[i], x1[i]), add(x2[i], x3[i]))
-                    second = add(add(x4[i], x5[i]), add(x6[i], x7[i]))
-                    partial[i] = add(partial[i], add(first, second))
-                if left <= _TAPS or (k // _TAPS + 1) % passes == 0:
-                    for i in range(len(out)):
-                        out[i], partial[i] = add(out[i], mul(factor, partial[i])), 0
+    """All channels take a few maps of `x` in turn, while those are in the cache."""
+    _, count, columns, rows = maps.shape
+    at_once = max(BLOCK // (wide * tall), 1)
+    sums = np.empty(at_once * wide * tall, maps.dtype)
+    zeros, partial = np.zeros(len(sums), x.dtype), np.zeros(len(sums), x.dtype)
+    for first in range(0, count, at_once):
+        block, taken = x[first * wide * tall :], min(at_once, count - first)
+        out = sums[: ((taken - 1) * wide + columns - 1) * tall + rows]
+        for channel in range(len(maps)):
+            out[:] = bias[channel]
+            for digit, worth in enumerate(worths):
+                run = channel * len(worths) + digit
+                _add_run(
+                    block,
+                    offsets[starts[run] : starts[run + 1]],
+                    worth,
+                    passes,
+                    zeros,
+                    partial,
+                    out,
+                )
+            for each in range(taken):
+                for column in range(columns):
+                    kept, found = (
+                        maps[channel, first + each, column],
+                        out[(each * wide + column) * tall :],
+                    )
+                    for row in range(rows):
+                        kept[row] = found[row]
+
+
+def _add_run(x: Any, at: Any, worth: Any, passes: int, zeros: Any, partial: Any, out: Any) -> None:
+    for k in range(0, len(at), _TAPS):
+        left = len(at) - k
+        x0 = x[at[k] :]
+        x1 = x[at[k + 1] :] if left > 1 else zeros
+        x2 = x[at[k + 2] :] if left > 2 else zeros
+        x3 = x[at[k + 3] :] if left > 3 else zeros
+        x4 = x[at[k + 4] :] if left > 4 else zeros
+        x5 = x[at[k + 5] :] if left > 5 else zeros
+        x6 = x[at[k + 6] :] if left > 6 else zeros
+        x7 = x[at[k + 7] :] if left > 7 else zeros
+        for i in range(len(out)):
+            first = add(add(x0[i], x1[i]), add(x2[i], x3[i]))
+            second = add(add(x4[i], x5[i]), add(x6[i], x7[i]))
+            partial[i] = add(partial[i], add(first, second))
+        if left <= _TAPS or (k // _TAPS + 1) % passes == 0:
+            for i in range(len(out)):
+                out[i], partial[i] = add(out[i], mul(worth, partial[i])), 0

@@ -58,8 +58,10 @@ def numba_is_loaded() -> bool:
 
 
 @cache
-def compiled(function: Callable[..., None]) -> Callable[..., None]:
+def compiled(function: Callable[..., None], *callees: Callable[..., None]) -> Callable[..., None]:
     import numba  # slow to import, and small inputs do without it
 
     _teach_numba()
+    for callee in callees:
+        numba.extending.register_jitable(callee)
     return numba.njit(cache=True, nogil=True)(function)

@@ -39,15 +39,16 @@ def _run(
     planes = currents.transpose(MEMORY_ORDER)
     largest = max(int(planes.max()), -int(planes.min()))
     largest = largest * (1 if neuron.synapse is None else steps) + int(threshold.max()) + 1
-    memory = min(steps, 1 / max(1 - neuron.beta.max(), 1e-9)) + 1
-    decay = max(1, int(np.max(neuron.leak)), int(np.max(neuron.synapse or 1)))
+    leak, synapse = (np.array(each or 0).max().item() for each in (neuron.leak, neuron.synapse))
+    memory = min(steps, 1 / max(1 - leak / (1 << neuron.leak_shift), 1e-9)) + 1
+    decay = max(1, leak, synapse)
     reach = (int(largest * memory) * decay << neuron.fraction) + (1 << neuron.leak_shift)
     dtype = np.promote_types(narrowest(reach), np.int16)
 
     flat = np.ascontiguousarray(planes, dtype).reshape(*planes.shape[:2], -1)
     flat = flat << neuron.fraction if neuron.fraction else flat
     theta = threshold << neuron.fraction
-    by_channel = np.broadcast_arrays(
+    settings = (
         theta,
         theta - (neuron.fire == ">="),
         theta * (neuron.reset == "subtract" and neuron.reset_delay),
@@ -57,13 +58,16 @@ def _run(
         neuron.rounding,
         neuron.synapse_rounding,
     )
+    by_channel = np.empty((len(flat), len(settings)), dtype)
+    for at, values in enumerate(settings):
+        by_channel[:, at] = values
     spikes = np.empty((len(flat), steps, flat.shape[2]), np.uint8)
     kept = np.empty(spikes.shape if keep_membranes else (0, 0, 0), np.int64)
     empties = neuron.reset == "zero" and not neuron.reset_delay
     kind = neuron.reset == "zero", empties, neuron.drops_input, neuron.subtracts_at_once
     worth_it = spikes.size > _WORTH_COMPILING or numba_is_loaded()
     kernel = compiled(_step_all) if worth_it else _step_all
-    kernel(flat, np.column_stack(by_channel).astype(dtype), kind, spikes, kept)
+    kernel(flat, by_channel, kind, spikes, kept)
     result = (kept if keep_membranes else spikes).reshape(len(flat), steps, *planes.shape[2:])
     return result.transpose(AXIS_ORDER)
 

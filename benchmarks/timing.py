@@ -22,12 +22,14 @@ from pyrospike.hw.assembly import Assembly
 from pyrospike.hw.blocks.logic import registered
 from pyrospike.hw.emit import to_verilog
 from pyrospike.hw.plan.planner import Goal, candidates, choose
+from pyrospike.hw.spiking import kernel
 from pyrospike.sim.tools import require_tool, run_program
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 from networks import small_network
 
 TARGET_MHZ = 125
+ECP5_FACTOR_BITS = 18  # a wider factor takes two multipliers and an adder in one cycle
 # model, goal, and the stage, or None for the whole core
 DESIGNS: dict[str, tuple[str, Goal, str | None]] = {
     "encoder": ("csnn", "fast", "conv1"),
@@ -78,7 +80,12 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=DESIGNS, action="append")
     parser.add_argument("--logs", type=Path, help="a folder in which to keep nextpnr's logs")
+    parser.add_argument(
+        "--xilinx-dsps", action="store_true", help="pack weights for 25-bit multipliers"
+    )
     arguments = parser.parse_args()
+    if not arguments.xilinx_dsps:
+        kernel.DSP_WEIGHT_BITS = ECP5_FACTOR_BITS
     warnings.simplefilter("ignore", UnusedElaboratable)  # the stages that are not routed
     budget, rows = load_board("zybo-z7-10").budget, []
     for name in arguments.only or DESIGNS:

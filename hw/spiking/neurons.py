@@ -25,7 +25,7 @@ from pyrospike.hw.layout import Layout
 from pyrospike.model.arrays import Ints
 from pyrospike.quantize.spiking.layer import Decay, Neuron
 
-DIRECT_GROUPS = 16  # up to which a neuron looks its constants up in its own logic
+DIRECT_GROUPS = 8  # up to which a neuron looks its constants up in its own logic
 
 
 def _signed_bits(least: Ints, most: Ints) -> Ints:
@@ -156,8 +156,7 @@ class NeuronDesign:
     def cost(self, layout: Layout) -> Resources:
         neuron, groups = self.neuron, layout.channels // layout.group
         bits = int(self.bits.reshape(groups, -1).max(axis=0).sum())
-        simple = groups <= 8 or self.has_table(layout.group)
-        adders = 0.9 if groups == 1 and not self.room else 1 if simple else 2
+        adders = 0.9 if groups == 1 and not self.room else 1
         for decay in (neuron.leak, neuron.synapse or 0):
             adders += 1.5 * max(int(np.bitwise_or.reduce(np.ravel(decay))).bit_count() - 1, 0)
         extra = self.latency - 1

@@ -2,6 +2,7 @@
 
 import resource
 import shutil
+import signal
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -103,9 +104,12 @@ def test_a_tool_that_fails_or_is_interrupted(
     monkeypatch.setattr(tools, "find_tool", lambda name: tools.Tool(tool, "9.0"))
     monkeypatch.setenv("PYROSPIKE_CACHE", str(tool.parent))
     tools.require_tool.cache_clear()
+    # A shell's background job starts with the signal ignored.
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         assert main(["verify", "design", "--limit", "1", "--no-cocotb"]) == status
     finally:
+        signal.signal(signal.SIGINT, handler)
         tools.require_tool.cache_clear()
     assert message in capsys.readouterr().err
     assert contents(work) == earlier

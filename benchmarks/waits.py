@@ -30,16 +30,22 @@ from pyrospike.sim.bulk import BulkSimulator
 from pyrospike.sim.tools import require_tool
 
 CLIPS = 20
+# A child's peak memory starts from its parent's, so a small process stands between.
+MEASURE = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(time.perf_counter() - start, used.ru_utime + used.ru_stime, used.ru_maxrss)
+"""
 
 
 def command(*words: object) -> tuple[float, float, float]:
     """Seconds on the clock, seconds of CPU, and the largest process's peak memory in MB."""
-    start = time.perf_counter()
     program = Path(sys.executable).parent / "pyrospike"
-    process = subprocess.Popen([program, *map(str, words)], stdout=subprocess.DEVNULL)
-    _, status, used = os.wait4(process.pid, 0)
-    assert status == 0, words
-    return time.perf_counter() - start, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024
+    measured = subprocess.check_output([sys.executable, "-c", MEASURE, program, *map(str, words)])
+    seconds, cpu_seconds, kilobytes = map(float, measured.split())
+    return seconds, cpu_seconds, kilobytes / 1024
 
 
 def timed(work: Callable[[], object]) -> tuple[float, float]:
@@ -107,7 +113,7 @@ def main() -> None:
         }
     best = min(loops, key=loops.__getitem__)
     rows.append([f"snnTorch's loop, batch {best}", f"{CLIPS} clips", *loops[best]])
-    print(tabulate(rows, ["wait", "size", "seconds", "CPU seconds", "peak MB"], floatfmt=".3g"))
+    print(tabulate(rows, ["wait", "size", "seconds", "CPU seconds", "peak MB"], floatfmt=".4g"))
 
 
 if __name__ == "__main__":

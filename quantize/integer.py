@@ -3,7 +3,10 @@
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from math import prod
+
+from threadpoolctl import ThreadpoolController
 
 from pyrospike.model.arrays import Ints, Traces
 from pyrospike.quantize.ccnn.integer import run_ccnn
@@ -12,6 +15,8 @@ from pyrospike.quantize.decision import Results, decide, read_out
 from pyrospike.quantize.network import Network
 from pyrospike.quantize.spiking.convolution import Convolution
 from pyrospike.quantize.spiking.integer import run_spiking
+
+_libraries = cache(ThreadpoolController)
 
 
 def batch_size(network: Network) -> int:
@@ -50,5 +55,6 @@ def run(network: Network, codes: Ints, margin: int = 0) -> Results:
     """Results for any number of samples."""
     size, traced = 2 * batch_size(network), _tracer(network, margin, keep=False)
     batches = (codes[at : at + size] for at in range(0, len(codes), size))
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    # The threads of BLAS would spin on the cores that ours need.
+    with _libraries().limit(limits=1, user_api="blas"), ThreadPoolExecutor(os.cpu_count()) as pool:
         return Results.joined(list(pool.map(lambda batch: traced(batch)[0], batches)))

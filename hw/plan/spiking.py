@@ -18,6 +18,7 @@ from pyrospike.hw.spiking.poisson import PoissonEncoder
 from pyrospike.hw.spiking.readout import Readout
 from pyrospike.hw.spiking.workload import Workload, workloads
 from pyrospike.hw.stage import Stage
+from pyrospike.model.arrays import Ints
 from pyrospike.quantize.network import Network
 
 # From a device with block RAM and DSPs to spare, to one that is short of both.
@@ -52,10 +53,10 @@ class SpikingPipeline:
     @cached_property
     def latency(self) -> int:
         source, delay = self.designs[0].source, self.network.input.poisson * PoissonEncoder.LATENCY
-        times = [delay + (row + 1) * source.row_beats - 1 for row in range(source.rows)]
+        times: Ints = delay + np.arange(1, source.rows + 1) * source.row_beats - 1
         for design in self.designs:
             times = design.row_times(times)
-        return times[-1] + Readout.LATENCY
+        return int(times[-1]) + Readout.LATENCY
 
     def build(self) -> list[Stage]:
         form, stages = (

@@ -4,6 +4,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from math import ceil
 
+import numpy as np
+
 from pyrospike.boards.resources import Resources
 from pyrospike.hw.blocks.parameters import Parameters, Table
 from pyrospike.hw.blocks.queue import Queue
@@ -18,6 +20,14 @@ from pyrospike.hw.spiking.pool import PoolDesign
 from pyrospike.hw.spiking.rows import RowBuffer, Scan
 from pyrospike.hw.spiking.window import Window
 from pyrospike.hw.spiking.workload import Room, Workload
+from pyrospike.model.arrays import Ints
+
+
+def _paced(earliest: Ints, gap: int, first: int) -> Ints:
+    """Times from `first` on, each as early as it may be and at least `gap` after the one before."""
+    steps = np.arange(len(earliest)) * gap
+    times: Ints = np.maximum.accumulate(np.maximum(earliest - steps, first)) + steps
+    return times
 
 
 @dataclass(frozen=True)
@@ -204,15 +214,13 @@ class LayerDesign:
         zeros = Resources(lut=15, ff=15) * any(self.padding)
         return self.datapath_cost + RowBuffer.cost(self.scan, self.storage) + zeros
 
-    def row_times(self, arrivals: list[int]) -> list[int]:
+    def row_times(self, arrivals: Ints) -> Ints:
         """When each output row's last beat leaves, from when each input row's last beat came."""
         scan, pool = self.scan, self.work.layer.pool
-        ends = [-1]
-        arrivals = self._padded(arrivals)
-        for row in range(scan.rows):
-            held = scan.rows_held if row + 1 < scan.rows else scan.row_taps
-            arrival = arrivals[row * scan.row_stride + held - 1]
-            ends.append(max(arrival + RowBuffer.WRITE_LATENCY - 1, ends[-1]) + scan.row_beats)
+        needed = np.arange(scan.rows) * scan.row_stride + scan.rows_held - 1
+        needed[-1] += scan.row_taps - scan.rows_held
+        starts = self._padded(arrivals)[needed] + RowBuffer.WRITE_LATENCY - 1
+        ends = _paced(starts + scan.row_beats, scan.row_beats, scan.row_beats - 1)
         down = self.work.layer.stride[0] if isinstance(self.sums, KernelDesign) else 1
         ends = ends[::-down][: self.work.rows][::-1]
         drain = self.output_queue[0] + Queue.LATENCY
@@ -220,31 +228,25 @@ class LayerDesign:
             ends = ends[pool[0] - 1 :: pool[0]] if self.work.layer.pool_currents else ends
             ends = self._stepped(ends, self.spikes, self.current_latency + Queue.LATENCY)
             ends = ends if self.work.layer.pool_currents else ends[pool[0] - 1 :: pool[0]]
-            return [end + drain for end in ends]
+            return ends + drain
         ends = ends[pool[0] - 1 :: pool[0]]
         if self.trains:
             return self._stepped(ends, self.result, drain + Unroll.LATENCY)
-        return [end + drain for end in ends]
+        return ends + drain
 
-    def _padded(self, arrivals: list[int]) -> list[int]:
+    def _padded(self, arrivals: Ints) -> Ints:
         (above, below), beats = self.padding, self.source.row_beats
         if not above + below:
             return arrivals
-        times = [arrivals[0] - beats]
-        for arrival in [0] * above + arrivals + [0] * below:
-            times.append(max(arrival, times[-1] + beats))
-        return times[1:]
+        return _paced(np.pad(arrivals, (above, below)), beats, int(arrivals[0]))
 
-    def _stepped(self, ends: list[int], stepped: Layout, delay: int) -> list[int]:
+    def _stepped(self, ends: Ints, stepped: Layout, delay: int) -> Ints:
         """Row ends after a part that spends a cycle on each step of a constant current."""
-        _, columns, groups, steps = stepped.loops
+        _, _, groups, steps = stepped.loops
         feed = self.scan.row_beats
         first = min(ceil(feed * stepped.lanes / stepped.columns), feed)
         tail = max(groups * (steps - 1) + 1, stepped.row_beats - (feed - first) - (groups - 1)) - 1
-        times = [-stepped.row_beats]
-        for end in ends:
-            times.append(max(end + delay + tail, times[-1] + columns * groups * steps))
-        return times[1:]
+        return _paced(ends + delay + tail, stepped.row_beats, 0)
 
     def describe(self) -> str:
         sums = self.choice.sums

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import product
 from math import inf
 
 from pyrospike.boards.catalog import Board
@@ -15,6 +16,7 @@ log = logging.getLogger(__name__)
 
 # A layer's bits and least share of zeros, from the dearest to the cheapest.
 LADDER = ((8, 0.0), (6, 0.0), (4, 0.0), (3, 0.0), (2, 0.0), (2, 0.7), (2, 0.8), (2, 0.9))
+NARROWEST = LADDER.index((2, 0.0))
 # A small validation set can flatter a poor model by chance; agreement with float is less noisy.
 LEAST_AGREEMENT = 0.95
 
@@ -47,7 +49,10 @@ class Trial:
 def search(
     quantize: Quantizer, board: Board, goal: Goal, max_loss: float
 ) -> tuple[Network, Summary]:
-    """Bisects the ladder for one layer after another, the one with the most weights first."""
+    """Bisects the ladder for one layer after another, the one with the most weights first.
+
+    Every width comes before any pruning, which saves less for the accuracy that it costs.
+    """
 
     def attempt(rungs: tuple[int, ...]) -> Trial:
         bits, prune = zip(*(LADDER[rung] for rung in rungs), strict=True)
@@ -71,8 +76,10 @@ def search(
         )
     sizes = [layer.weights.size for layer, _, _ in first.network.spiking_inputs()]
     best = Trial((0,) * len(sizes), first.network, first.summary, first.plan)
-    for layer in sorted(range(len(sizes)), key=lambda at: -sizes[at]):
-        good, bad = 0, len(LADDER)
+    layers = sorted(range(len(sizes)), key=lambda at: -sizes[at])
+    for (good, bad), layer in product(((0, NARROWEST + 1), (NARROWEST, len(LADDER))), layers):
+        if best.rungs[layer] < good:
+            continue
         while bad - good > 1:
             rung = (good + bad) // 2
             trial = attempt((*best.rungs[:layer], rung, *best.rungs[layer + 1 :]))

@@ -34,6 +34,12 @@ def test_each_layer_gets_the_fewest_bits_that_keep_the_accuracy():
     assert summary["integer_accuracy"] == 0.9
 
 
+def test_no_layer_is_pruned_before_every_width_is_chosen():
+    asked, quantize = [], quantizer(2)
+    search(lambda *each: asked.append(each) or quantize(*each), BOARD, "small", 1)
+    assert {bits for bits, prune in asked if any(prune)} == {(2, 2, 2, 2)}
+
+
 def test_a_loss_that_nothing_meets_is_refused():
     with pytest.raises(InputError, match=r"even 8-bit weights lose 10\.00 points"):
         search(quantizer(9), BOARD, "fast", 1)

@@ -11,6 +11,7 @@ from pyrospike.data.sensors.spec import SensorFrontEnd
 from pyrospike.model.csnn.spec import CsnnSpec
 from pyrospike.model.imported.spec import ImportedSpec
 from pyrospike.model.mlccnn.spec import MlccnnSpec
+from pyrospike.model.outputs import Outputs
 
 _Score = Annotated[int, Meta(ge=-(1 << 31), lt=1 << 31)]
 
@@ -23,8 +24,8 @@ class Calibration(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class FloatModel(Struct, frozen=True, forbid_unknown_fields=True):
-    classes: tuple[str, ...]
-    alarm: str  # the class that means fire
+    classes: tuple[str, ...]  # the outputs' names
+    alarm: str  # the class that means fire; in a model that is no detector, the first
     frontend: MelFrontEnd | SensorFrontEnd | None
     spec: CsnnSpec | MlccnnSpec | ImportedSpec
     weights: dict[str, Floats]
@@ -33,16 +34,26 @@ class FloatModel(Struct, frozen=True, forbid_unknown_fields=True):
     caveat: str = ""  # shown wherever a user meets the model
     merged: dict[str, str] = {}  # labels in the data, and the class that stands for them
     calibration: Calibration = Calibration()  # `quantize` sets it
+    outputs: Outputs = Outputs()
 
     def __post_init__(self) -> None:
-        if len(set(self.classes)) != len(self.classes) or len(self.classes) < 2:
-            raise ValueError(f"a model needs two or more distinct classes, not {self.classes}")
+        if len(set(self.classes)) != len(self.classes):
+            raise ValueError(f"a model needs distinct classes, not {self.classes}")
+        self.outputs.check(len(self.classes))
+        if self.outputs != Outputs() and not isinstance(self.spec, ImportedSpec):
+            raise ValueError("only an imported network has other outputs than a detector's")
+        if not self.is_detector and self.alarm != self.classes[0]:
+            raise ValueError("only a detector has an alarm class")
         if self.alarm not in self.classes:
             raise ValueError(f"the alarm class {self.alarm!r} is not one of {self.classes}")
         if not set(self.merged.values()) <= set(self.classes):
             raise ValueError(f"a label is merged into a class that is not one of {self.classes}")
         if isinstance(self.spec, MlccnnSpec) != isinstance(self.frontend, SensorFrontEnd):
             raise ValueError("an ML-CCNN, and no other network, takes sensor readings")
+
+    @property
+    def is_detector(self) -> bool:
+        return self.outputs.task == "detection"
 
     @property
     def mel(self) -> MelFrontEnd:

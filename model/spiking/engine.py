@@ -1,10 +1,11 @@
-"""Running layers on unmodified snnTorch neurons.
+"""Running layers, on unmodified snnTorch neurons wherever it has them.
 
 Tensors are [step, sample, channel, row, column]. A single step stands for every step.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial, reduce
 from typing import Any
 
 import snntorch
@@ -13,8 +14,11 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
-from pyrospike.model.spiking.graph import FloatGraph
-from pyrospike.model.spiking.layer import FloatLayer, FloatNeurons
+from pyrospike.model.spiking.dynamics import Equations, nearest
+from pyrospike.model.spiking.graph import INPUT, FloatGraph, inputs_of
+from pyrospike.model.spiking.layer import NO_PADDING, Branch, FloatLayer, Pooling
+from pyrospike.model.spiking.links import FloatPool, JoinKind, Link
+from pyrospike.model.spiking.neurons import FloatNeurons
 
 _BATCH_VALUES = 1 << 22
 
@@ -36,14 +40,16 @@ def by_position(x: Tensor) -> NDArray[Any]:
     return x.permute(1, 3, 4, 0, 2).numpy()
 
 
-def padded(layer: FloatLayer, x: Tensor) -> Tensor:
+def padded(layer: FloatLayer | Branch, x: Tensor) -> Tensor:
     rows, columns = layer.padding
-    return functional.pad(x, (*columns, *rows)) if layer.padded else x
+    return x if layer.padding == NO_PADDING else functional.pad(x, (*columns, *rows))
 
 
-def convolve(layer: FloatLayer, x: Tensor) -> Tensor:
+def convolve(layer: FloatLayer | Branch, x: Tensor) -> Tensor:
+    """With a layer's own weights and its bias, or with a branch's weights."""
     weights = torch.tensor(layer.weights.transpose(0, 3, 1, 2), dtype=x.dtype)
-    bias, flat = torch.tensor(layer.bias, dtype=x.dtype), padded(layer, x).flatten(0, 1)
+    bias = torch.tensor(layer.bias, dtype=x.dtype) if isinstance(layer, FloatLayer) else None
+    flat = padded(layer, x).flatten(0, 1)
     if flat.shape[1:] == weights.shape[1:]:
         currents = functional.linear(flat.flatten(1), weights.flatten(1), bias)[..., None, None]
     else:
@@ -51,44 +57,92 @@ def convolve(layer: FloatLayer, x: Tensor) -> Tensor:
     return torch.unflatten(currents, 0, x.shape[:2])
 
 
-def pool(layer: FloatLayer, x: Tensor) -> Tensor:
-    if layer.pool == (1, 1):
+def pooled(pooling: Pooling, x: Tensor) -> Tensor:
+    if pooling.size == pooling.stride == (1, 1):
         return x
-    if layer.pool_kind == "max":
-        pooled = functional.max_pool2d(x.flatten(0, 1), layer.pool)
+    flat, (rows, columns) = x.flatten(0, 1), pooling.padding
+    if pooling.padding != NO_PADDING:
+        nothing = -torch.inf if pooling.kind == "max" else 0
+        flat = functional.pad(flat, (*columns, *rows), value=nothing)
+    if pooling.kind == "max":
+        flat = functional.max_pool2d(flat, pooling.size, pooling.stride)
     else:
-        pooled = functional.avg_pool2d(x.flatten(0, 1), layer.pool, divisor_override=1)
-    return torch.unflatten(pooled, 0, x.shape[:2])
+        flat = functional.avg_pool2d(flat, pooling.size, pooling.stride, divisor_override=1)
+    return torch.unflatten(flat, 0, x.shape[:2])
 
 
-def fire(neurons: FloatNeurons, currents: Tensor, steps: int) -> tuple[Tensor, Tensor]:
-    """Spikes, and membranes as snnTorch returns them."""
+def pool(layer: FloatLayer, x: Tensor) -> Tensor:
+    return pooled(layer.pooling, x)
+
+
+def joined(kind: JoinKind, sources: Sequence[Tensor]) -> Tensor:
+    steps = max(map(len, sources))
+    maps = [each.expand(steps, -1, -1, -1, -1) for each in sources]
+    return reduce(torch.add, maps) if kind == "add" else torch.cat(maps, 2)
+
+
+def _snntorch_cell(neurons: FloatNeurons, like: Tensor) -> Any:
     constants = {"threshold": neurons.threshold, "beta": neurons.beta, "alpha": neurons.alpha}
-    cell = (snntorch.Leaky if neurons.alpha is None else snntorch.Synaptic)(
-        **{
-            name: torch.tensor(values, dtype=currents.dtype)[:, None, None]
-            for name, values in constants.items()
-            if values is not None
-        },
+    options: dict[str, Any] = {
+        name: like.new_tensor(values)[:, None, None]
+        for name, values in constants.items()
+        if values is not None
+    }
+    if neurons.levels is not None:
+        options["state_quant"] = partial(nearest, like.new_tensor(neurons.levels))
+    kind = snntorch.Leaky if neurons.alpha is None else snntorch.Synaptic
+    if neurons.feedback is not None:
+        kind = snntorch.RLeaky if neurons.alpha is None else snntorch.RSynaptic
+        feedback = like.new_tensor(neurons.feedback)[..., None, None]
+        one_to_one = {"all_to_all": False, "V": feedback}
+        all_to_all = {"conv2d_channels": len(feedback), "kernel_size": 1}
+        options |= one_to_one if neurons.feedback.ndim == 1 else all_to_all
+    cell = kind(
+        **options,
         reset_mechanism=neurons.reset,
         reset_delay=neurons.reset_delay,
         spike_grad=lambda excess: (excess > 0 if neurons.fire == ">" else excess >= 0).to(excess),
     )
     snntorch.SpikingNeuron.instances.remove(cell)  # or snnTorch would keep it for ever
+    if "kernel_size" in options:
+        cell.recurrent.weight.data, cell.recurrent.bias = feedback, None
+    return cell
+
+
+@torch.no_grad()
+def fire(
+    neurons: FloatNeurons, currents: Tensor, steps: int, heard: Tensor | None = None
+) -> tuple[Tensor, Tensor]:
+    """Spikes, and membranes as snnTorch returns them. Any feedback takes the spikes `heard`, if
+    they are given, so that one neuron's tie does not spread to the others."""
     currents = currents.expand(steps, -1, -1, -1, -1)
     spikes, membranes = currents.new_empty(currents.shape), currents.new_empty(currents.shape)
-    state = [torch.zeros_like(currents[0]) for _ in range(1 if neurons.alpha is None else 2)]
-    for step, current in enumerate(currents):
-        spikes[step], *state = cell(current, *state)
-        membranes[step] = state[-1]
+    if neurons.in_snntorch and (heard is None or neurons.feedback is None):
+        cell = _snntorch_cell(neurons, currents[0])
+        for step, current in enumerate(currents):
+            spikes[step], *_, membranes[step] = cell(current)
+    else:
+        equations = Equations(neurons, currents[0])
+        for step, current in enumerate(currents):
+            before = heard[step - 1] if heard is not None and step else None
+            spikes[step], membranes[step] = equations.step(current, before)
     return spikes, membranes
 
 
 @torch.no_grad()
-def run_layer(layer: FloatLayer, x: Tensor, steps: int) -> Activity:
+def run_layer(
+    layer: FloatLayer,
+    x: Tensor,
+    steps: int,
+    branches: Sequence[Tensor] = (),
+    heard: Tensor | None = None,
+) -> Activity:
+    """`branches` has the input of each of the layer's."""
     currents = convolve(layer, x)
+    for branch, source in zip(layer.branches, branches, strict=True):
+        currents = currents + convolve(branch, source)
     arriving = pool(layer, currents) if layer.pool_currents else currents
-    spikes, membranes = fire(layer.neurons, arriving, steps)
+    spikes, membranes = fire(layer.neurons, arriving, steps, heard)
     if layer.readout != "spikes":
         return Activity(currents, spikes, membranes, membranes)
     return Activity(
@@ -96,18 +150,39 @@ def run_layer(layer: FloatLayer, x: Tensor, steps: int) -> Activity:
     )
 
 
+def run_link(link: Link, sources: Sequence[Tensor]) -> Tensor:
+    if isinstance(link, FloatPool):
+        return pooled(link.pooling, sources[0])
+    return joined(link.kind, sources)
+
+
+def run_graph(
+    graph: FloatGraph, x: Tensor, outputs: dict[str, Tensor] | None = None
+) -> Iterator[Activity]:
+    """Each layer's activity. `outputs` is filled with what the input and every node give."""
+    outputs = {} if outputs is None else outputs
+    outputs[INPUT] = x
+    for node in graph.nodes:
+        sources = [outputs[name] for name in inputs_of(node)]
+        if isinstance(node, FloatLayer):
+            activity = run_layer(node, sources[0], graph.steps, sources[1:])
+            outputs[node.name] = activity.output
+            yield activity
+        else:
+            outputs[node.name] = run_link(node, sources)
+
+
 def run_layers(layers: Sequence[FloatLayer], x: Tensor, steps: int) -> Iterator[Activity]:
-    for layer in layers:
-        activity = run_layer(layer, x, steps)
-        x = activity.output
-        yield activity
+    """Of layers that need no links."""
+    _, _, channels, rows, columns = x.shape
+    return run_graph(FloatGraph((rows, columns, channels), len(x), steps, tuple(layers)), x)
 
 
 def largest_map(graph: FloatGraph) -> int:
     """The most values that one sample has in any layer, over all steps."""
     rows, columns, channels = graph.shape
     x = torch.zeros(1, 1, channels, rows, columns)
-    sizes = [each.currents.numel() for each in run_layers(graph.layers, x, 1)]
+    sizes = [each.currents.numel() for each in run_graph(replace(graph, steps=1), x)]
     return max(x.numel(), *sizes) * graph.steps
 
 

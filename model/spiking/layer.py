@@ -6,27 +6,52 @@ import numpy as np
 from msgspec import Struct
 
 from pyrospike.common.arrays import Floats
+from pyrospike.model.spiking.neurons import FloatNeurons as FloatNeurons
+from pyrospike.model.spiking.neurons import Reset as Reset
 
-Reset = Literal["subtract", "zero", "none"]
 Readout = Literal["spikes", "membrane sum", "last membrane"]
 Pair = tuple[int, int]  # rows, columns
+Padding = tuple[Pair, Pair]  # above and below, left and right
+PoolKind = Literal["max", "sum"]
 
+NO_PADDING: Padding = (0, 0), (0, 0)
 _FLOAT_NOISE = 1e-5  # of the largest weight, and below the step of the widest integers
 
 
-class FloatNeurons(Struct, frozen=True, forbid_unknown_fields=True):
-    """snnTorch's `Leaky` or, with `alpha`, its `Synaptic`. Arrays have one value a channel."""
+class Pooling(Struct, frozen=True, forbid_unknown_fields=True):
+    """The maximum or the sum of each window. Padding never wins, and adds nothing."""
 
-    threshold: Floats
-    beta: Floats
-    alpha: Floats | None = None
-    reset: Reset = "subtract"
-    reset_delay: bool = True
-    fire: Literal[">", ">="] = ">"
+    kind: PoolKind
+    size: Pair
+    stride: Pair
+    padding: Padding = NO_PADDING
+
+    def __post_init__(self) -> None:
+        if min(*self.size, *self.stride) < 1:
+            raise ValueError("a pool and its stride must be at least 1 x 1")
+        if not all(0 <= side < self.size[axis] for axis in (0, 1) for side in self.padding[axis]):
+            raise ValueError("a pool's padding must be less than its size")
+
+    @property
+    def tiles(self) -> bool:
+        return self.stride == self.size and self.padding == NO_PADDING
+
+
+class Branch(Struct, frozen=True, forbid_unknown_fields=True):
+    """Further weights, whose sums join a layer's currents before any pool: a skip connection.
+
+    One without a projection has the identity as its 1 x 1 kernel.
+    """
+
+    source: str
+    weights: Floats
+    stride: Pair = (1, 1)
+    padding: Padding = NO_PADDING
+    weight_step: Floats | None = None
 
 
 class FloatLayer(Struct, frozen=True, forbid_unknown_fields=True):
-    """The fields mean what those of the integer `SpikingLayer` mean."""
+    """The fields that the integer `SpikingLayer` has too mean the same there."""
 
     name: str
     weights: Floats  # [output channel, kernel row, kernel column, input channel]
@@ -34,16 +59,36 @@ class FloatLayer(Struct, frozen=True, forbid_unknown_fields=True):
     neurons: FloatNeurons
     pool: Pair = (1, 1)
     pool_currents: bool = False
-    pool_kind: Literal["max", "sum"] = "max"
+    pool_kind: PoolKind = "max"
     stride: Pair = (1, 1)
-    padding: tuple[Pair, Pair] = ((0, 0), (0, 0))
+    padding: Padding = NO_PADDING
     readout: Readout = "spikes"
+    pool_stride: Pair | None = None  # by default, the pool's size
+    pool_padding: Padding = NO_PADDING
+    source: str = ""  # a layer, a link or `INPUT`; by default, the layer before or else the input
+    branches: tuple[Branch, ...] = ()
+    # [output channel], if it was trained as integers: its weights are whole multiples of this.
+    weight_step: Floats | None = None
 
     def __post_init__(self) -> None:
-        each = [self.bias, self.neurons.threshold, self.neurons.beta, self.neurons.alpha]
-        shapes = {array.shape for array in each if array is not None}
-        if self.weights.ndim != 4 or shapes != {self.weights.shape[:1]}:
-            raise ValueError(f"{self.name}: needs 4-D weights, and each constant once a channel")
+        channels = self.bias.shape
+        for each in self.synapses:
+            steps = channels if each.weight_step is None else each.weight_step.shape
+            shapes = {each.weights.shape[:1], self.neurons.threshold.shape, steps}
+            if each.weights.ndim != 4 or shapes != {channels}:
+                raise ValueError(
+                    f"{self.name}: needs 4-D weights, and each constant once a channel"
+                )
+
+    @property
+    def synapses(self) -> tuple[Branch, ...]:
+        """Its own weights, and then its branches."""
+        own = Branch(self.source, self.weights, self.stride, self.padding, self.weight_step)
+        return own, *self.branches
+
+    @property
+    def pooling(self) -> Pooling:
+        return Pooling(self.pool_kind, self.pool, self.pool_stride or self.pool, self.pool_padding)
 
     @property
     def padded(self) -> bool:

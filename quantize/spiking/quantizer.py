@@ -16,6 +16,21 @@ from pyrospike.quantize.spiking.examples import Examples, FloatRun
 from pyrospike.quantize.spiking.options import SpikingOptions
 
 
+def _refuse_what_has_no_hardware(graph: FloatGraph) -> None:
+    for layer in graph.layers:
+        neurons = layer.neurons
+        kinds = {
+            "recurrence": neurons.feedback is not None,
+            "branches": bool(graph.links or layer.source or layer.branches),
+            "pools that overlap or are padded": not layer.pooling.tiles,
+            "state_quant": neurons.levels is not None,
+            "trained integers": bool(graph.grid) or layer.weight_step is not None,
+            "neurons that snnTorch lacks": not neurons.in_snntorch,
+        }
+        if found := [kind for kind, has in kinds.items() if has]:
+            raise InputError(f"{layer.name}: the core has no hardware for {found[0]}.")
+
+
 def quantize_graph(
     graph: FloatGraph,
     form: InputFormat,
@@ -25,6 +40,7 @@ def quantize_graph(
     run: FloatRun | None = None,
 ) -> Network:
     """Calibrates on `typical` features. `run` is a faster way to the float layers' spikes."""
+    _refuse_what_has_no_hardware(graph)
     widths = options.per_layer(tuple(layer.name for layer in graph.layers))
     examples, layers = Examples(graph, form, typical, run), list[SpikingLayer]()
     # A code is worth `step`, and a spike is worth 1.

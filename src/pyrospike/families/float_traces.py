@@ -14,7 +14,7 @@ from pyrospike.model.spiking.engine import (
     batches,
     by_position,
     from_positions,
-    run_layers,
+    run_graph,
 )
 from pyrospike.quantize.spiking.inputs import float_input, poisson_format
 from pyrospike.sim.reference import live_traces
@@ -26,7 +26,7 @@ def _run(spec: ImportedSpec, network: Network | None, x: Floats) -> list[Activit
     if spec.timing == "poisson":
         form = network.input if network else poisson_format(spec.graph)
     given = from_positions(float_input(spec.graph, form, x))
-    return list(run_layers(spec.layers, given, spec.steps))
+    return list(run_graph(spec.graph, given))
 
 
 def _decide(spec: ImportedSpec, last: Activity, alarm: int) -> Results:

@@ -31,11 +31,17 @@ class CoreFacts:
     buffer_bytes: int
     golden_vectors: int
     source: str | None  # "audio" or "sensors", where it has a C front end
+    hop_bytes: int = 0  # of a streaming core's packet
     rate: int = 0
     clip_samples: int = 0
     hop_samples: int = 0
     features: tuple[str, ...] = ()
     usual_readings: tuple[float, ...] = ()
+
+    @property
+    def has_dma(self) -> bool:
+        """A streaming core takes its few words through a register."""
+        return not self.hop_bytes
 
 
 def handoff_files(board: Board, cores: Sequence[CoreFacts]) -> dict[str, str]:
@@ -44,6 +50,7 @@ def handoff_files(board: Board, cores: Sequence[CoreFacts]) -> dict[str, str]:
             _HERE / f"templates/{name}.j2",
             board=board,
             cores=cores,
+            any_dma=any(core.has_dma for core in cores),
             dma_length_bits=system.DMA_LENGTH_BITS,
             register_span=system.REGISTER_SPAN,
         )
@@ -70,7 +77,9 @@ def handoff_files(board: Board, cores: Sequence[CoreFacts]) -> dict[str, str]:
 
 
 def _for_driver(core: CoreFacts) -> dict[str, object]:
-    addresses = [core.site.core_address, core.site.dma_address]
+    addresses = [core.site.core_address]
+    if core.has_dma:
+        addresses.append(core.site.dma_address)
     facts = {name: value for name, value in asdict(core).items() if name != "site"}
     return facts | {"addresses": addresses, "register_span": system.REGISTER_SPAN}
 

@@ -120,6 +120,8 @@ def firmware_files(
     files = {f"programs/{path.name}": path.read_text() for path in programs}
     for folder, place in folders.items():
         files |= {f"{place}/{p.name}": p.read_text() for p in (_HERE / folder).glob("*.[ch]")}
+    for name in ("data.c", "hops.c", "hops.h"):
+        del files[f"lib/{name}"]
     files |= {f"lib/{name}": render(_HERE / f"templates/{name}.j2", **values) for name in generated}
     if source:
         files |= _front_end_files(trained, source)

@@ -86,12 +86,12 @@ def load_bitstream() -> float:
 
 
 def connect(facts: dict[str, Any]) -> tuple[list[Any], Any]:
-    """The registers of a core and of its DMA, and a buffer. The core is ours until Python ends."""
+    """The registers of a core, and any DMA with its buffer. The core is ours until Python ends."""
     fcntl.flock(_FABRIC_LOCK, fcntl.LOCK_SH)
     if _HANDOFF.is_file():  # or else the core is in a block design of the user's own
         FabricClock.of_design().check()
     registers = [pynq.MMIO(address, facts["register_span"]) for address in facts["addresses"]]
-    buffer = pynq.allocate((facts["buffer_bytes"],), np.uint8)
+    buffer = None if facts["hop_bytes"] else pynq.allocate((facts["buffer_bytes"],), np.uint8)
     _claim(DESIGN / facts["firmware"])
     return registers, buffer
 

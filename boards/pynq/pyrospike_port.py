@@ -46,7 +46,7 @@ def load_library(facts: dict[str, Any], name: str) -> ctypes.CDLL:
 class PythonPort:
     """It must live as long as the C may call it.
 
-    When the C opens the port, `connect` gives the registers of core and DMA, and the buffer.
+    When the C opens the port, `connect` gives the registers of the core, and any DMA and buffer.
     """
 
     def __init__(self, library: ctypes.CDLL, connect: Callable[[], tuple[list[Any], Any]]) -> None:
@@ -73,8 +73,9 @@ class PythonPort:
 
     def _open(self) -> int:
         self._registers, self._buffer = self._connect()
-        self._table.memory = self._buffer.ctypes.data
-        self._table.address = self._buffer.device_address
+        if self._buffer is not None:
+            self._table.memory = self._buffer.ctypes.data
+            self._table.address = self._buffer.device_address
         return 1
 
     def _guarded(self, operation: Callable[..., Any]) -> Callable[..., Any]:

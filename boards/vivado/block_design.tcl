@@ -1,4 +1,5 @@
-# The block design: the processing system, and for each core a DMA and an interrupt, on one clock.
+# The block design: the processing system, and the cores with their interrupts, on one clock. Each
+# core has a DMA, unless it streams. Then it is fed through its registers, and its streams stay open.
 source [file join $here $family.tcl]
 
 proc configure {cell properties} {
@@ -40,26 +41,40 @@ proc add_processing_system {} {
     configure ps [dict replace [dict get $ps properties] [dict get $ps frequency] $::clock_mhz]
 }
 
-proc add_core {core vlnv index} {
+proc port {interconnect side number} {format %s/%s%02d_AXI $interconnect $side $number}
+
+proc add_core {core vlnv control_port} {
+    set name [dict get $core name]
+    create_bd_cell -type ip -vlnv $vlnv $name
+    bus [port control M $control_port] $name/s_axi
+    wire [ps_pin clock] $name/aclk
+    wire reset/peripheral_aresetn $name/aresetn
+    map_segment ps/Data $name/s_axi/* -range $::register_span -offset [dict get $core core_address]
+}
+
+proc add_dma {core control_port index} {
     set name [dict get $core name]
     set dma ${name}_dma
-    create_bd_cell -type ip -vlnv $vlnv $name
     add_ip $dma axi_dma [list c_include_sg 0 c_sg_include_stscntrl_strm 0 \
         c_sg_length_width $::dma_length_bits c_mm2s_burst_size 256]
     bus $dma/M_AXIS_MM2S $name/s_axis
     bus $name/m_axis $dma/S_AXIS_S2MM
-    lassign [format "%02d %02d" [expr {2 * $index}] [expr {2 * $index + 1}]] first second
-    bus control/M${first}_AXI $name/s_axi
-    bus control/M${second}_AXI $dma/S_AXI_LITE
-    bus $dma/M_AXI_MM2S memory/S${first}_AXI
-    bus $dma/M_AXI_S2MM memory/S${second}_AXI
-    wire [ps_pin clock] $name/aclk $dma/s_axi_lite_aclk $dma/m_axi_mm2s_aclk $dma/m_axi_s2mm_aclk
-    wire reset/peripheral_aresetn $name/aresetn $dma/axi_resetn
-
-    set span [list -range $::register_span -offset]
-    map_segment ps/Data $name/s_axi/* {*}$span [dict get $core core_address]
-    map_segment ps/Data $dma/S_AXI_LITE/Reg {*}$span [dict get $core dma_address]
+    bus [port control M $control_port] $dma/S_AXI_LITE
+    bus $dma/M_AXI_MM2S [port memory S [expr {2 * $index}]]
+    bus $dma/M_AXI_S2MM [port memory S [expr {2 * $index + 1}]]
+    wire [ps_pin clock] $dma/s_axi_lite_aclk $dma/m_axi_mm2s_aclk $dma/m_axi_s2mm_aclk
+    wire reset/peripheral_aresetn $dma/axi_resetn
+    map_segment ps/Data $dma/S_AXI_LITE/Reg -range $::register_span \
+        -offset [dict get $core dma_address]
     foreach space {Data_MM2S Data_S2MM} {map_segment $dma/$space [ps_pin memory_segment]}
+}
+
+proc add_memory_port {dmas} {
+    configure ps [dict get $::ps memory_properties]
+    add_ip memory smartconnect [list NUM_SI [expr {2 * $dmas}] NUM_MI 1]
+    bus memory/M00_AXI [ps_pin memory]
+    wire [ps_pin clock] memory/aclk [ps_pin memory_clock]
+    wire reset/interconnect_aresetn memory/aresetn
 }
 
 proc wire_interrupts {cores} {
@@ -82,19 +97,25 @@ proc wire_interrupts {cores} {
 
 proc make_block_design {name cores vlnvs} {
     set count [llength $cores]
+    set with_dma {}
+    foreach core $cores {
+        if {[dict exists $core dma_address]} {lappend with_dma $core}
+    }
+    set dmas [llength $with_dma]
     create_bd_design $name
     add_processing_system
     add_ip reset proc_sys_reset
-    add_ip control smartconnect [list NUM_SI 1 NUM_MI [expr {2 * $count}]]
-    add_ip memory smartconnect [list NUM_SI [expr {2 * $count}] NUM_MI 1]
+    add_ip control smartconnect [list NUM_SI 1 NUM_MI [expr {$count + $dmas}]]
     bus [ps_pin control] control/S00_AXI
-    bus memory/M00_AXI [ps_pin memory]
-    wire [ps_pin clock] reset/slowest_sync_clk control/aclk memory/aclk
-    foreach input [dict get $::ps clock_inputs] {wire [ps_pin clock] ps/$input}
+    wire [ps_pin clock] reset/slowest_sync_clk control/aclk [ps_pin control_clock]
     wire [ps_pin reset] reset/ext_reset_in
-    wire reset/interconnect_aresetn control/aresetn memory/aresetn
+    wire reset/interconnect_aresetn control/aresetn
     for {set index 0} {$index < $count} {incr index} {
         add_core [lindex $cores $index] [lindex $vlnvs $index] $index
+    }
+    if {$dmas} {add_memory_port $dmas}
+    for {set index 0} {$index < $dmas} {incr index} {
+        add_dma [lindex $with_dma $index] [expr {$count + $index}] $index
     }
     wire_interrupts $cores
     # Leaves no segment that the DMA can reach without an address or an exclusion.

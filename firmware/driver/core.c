@@ -3,18 +3,30 @@
 #include <stddef.h>
 #include <string.h>
 
-#include "dma.h"
 #include "golden.h"
 #include "port.h"
 #include "registers.h"
+#include "transport.h"
+#if PYRO_STREAM
+#include "hops.h"
+#endif
 
 #define FIELD(word, name) (((word) & name##_MASK) >> name##_SHIFT)
-#define RESULT_BYTES (sizeof(uint32_t) * (1 + PYRO_CLASSES))
 /* An image ends with the model hash, the CRC, and words for the driver alone: the self-test's
  * label, flags and scores, then the calibration and the complement of its two words' sum. */
 #define CALIBRATION_WORDS 3
 #define DRIVER_WORDS (2 + PYRO_CLASSES + CALIBRATION_WORDS)
 #define HASH_FROM_END (3 + DRIVER_WORDS)
+/* Where a fault of the transport may lie. */
+#if PYRO_STREAM
+#define INPUT_PATH "the register bus"
+#define RESULT_PATH "the register bus, and what resets the core"
+#else
+#define INPUT_PATH "the DMA's settings"
+#define RESULT_PATH "the memory port"
+#endif
+
+typedef pyro_status operation(const void *input, pyro_result *result);
 
 static pyro_buffer buffer;
 static const char *port_failure = "the driver was not started";
@@ -62,41 +74,36 @@ static pyro_status identify(void)
 {
     if (port_failure) return PYRO_NO_PORT;
     if (get(PYRO_REG_ID) != PYRO_MAGIC) return PYRO_NO_CORE;
+    /* A model has the same hash in a streaming core as in one for whole samples. */
+    if (get(PYRO_REG_INPUT_WORDS) != PYRO_INPUT_BYTES / sizeof(uint32_t)) return PYRO_WRONG_MODEL;
     if (image) return load();
     return holds(PYRO_MODEL_HASH) ? PYRO_OK : PYRO_WRONG_MODEL;
 }
 
-/* The first reset of the DMA stops it feeding the core; if it hangs on a stalled stream, the
+/* The first reset of a DMA stops it feeding the core; if it hangs on a stalled stream, the
  * core's reset frees it. The second drops the beats that it swallowed from the core meanwhile. */
 static pyro_status reset(void)
 {
-    (void)pyro_dma_reset();
+    (void)pyro_transport_reset();
     set(PYRO_REG_CONTROL, PYRO_CONTROL_RESET_MASK);
     (void)get(PYRO_REG_STATUS); /* the write is posted, and must land first */
     sequence = 0;
-    return pyro_dma_reset();
+    return pyro_transport_reset();
 }
 
 static pyro_status exchange(const void *packet, pyro_result *result)
 {
-    uint8_t *answer = buffer.memory + PYRO_RESULT_OFFSET;
-    memcpy(buffer.memory, packet, PYRO_PACKET_BYTES);
-    memset(answer, 0, RESULT_BYTES);
-    if (!pyro_port_flush()) return PYRO_CACHE_FAILED;
-    const pyro_status status = pyro_dma_exchange(buffer.address, PYRO_PACKET_BYTES,
-                                                 buffer.address + PYRO_RESULT_OFFSET, RESULT_BYTES);
+    pyro_answer answer;
+    const pyro_status status = pyro_transport_exchange(&buffer, packet, &answer);
     set(PYRO_REG_IRQ_STATUS, UINT32_MAX);
     if (status != PYRO_OK) return status;
-    if (!pyro_port_invalidate()) return PYRO_CACHE_FAILED;
 
-    uint32_t header;
-    memcpy(&header, answer, sizeof header);
-    memcpy(result->scores, answer + sizeof header, sizeof result->scores);
+    const uint32_t header = answer.header;
+    memcpy(result->scores, answer.scores, sizeof result->scores);
     result->valid = FIELD(header, PYRO_RESULT_VALID);
     result->label = FIELD(header, PYRO_RESULT_LABEL);
     result->flags = FIELD(header, PYRO_RESULT_FLAGS);
-    result->latency_cycles = get(PYRO_REG_LATENCY);
-    /* The register holds a copy that did not go through the DMA, the memory or the cache. */
+    /* The register holds a copy that did not go through the transport. */
     const uint32_t expected = sequence++ << PYRO_RESULT_SEQUENCE_SHIFT;
     if (header != get(PYRO_REG_RESULT) || ((header ^ expected) & PYRO_RESULT_SEQUENCE_MASK) ||
         result->label >= PYRO_CLASSES || result->valid != !result->flags)
@@ -106,30 +113,82 @@ static pyro_status exchange(const void *packet, pyro_result *result)
     return PYRO_OK;
 }
 
+#if PYRO_STREAM
+/* What the core's window holds: nothing that may be built on, a sample, or the caller's hops. */
+static enum { NOTHING, SAMPLE, HOPS } contents;
+static size_t hops_missing;
+
+static void tell_of_gap(void)
+{
+    set(PYRO_REG_CONTROL, PYRO_CONTROL_GAP_MASK);
+    hops_missing = PYRO_HOPS_TO_FILL;
+}
+
+/* The driver counts too, so it sees a core that was reset behind its back, or missed a gap. */
+static pyro_status send_hop(const void *hop, pyro_result *result)
+{
+    const pyro_status status = exchange(hop, result);
+    if (status != PYRO_OK) return status;
+    if (hops_missing) hops_missing--;
+    const int filling = (result->flags & PYRO_ERRORS_NOT_FILLED_MASK) != 0;
+    return filling == (hops_missing != 0) ? PYRO_OK : PYRO_LOST_WINDOW;
+}
+
+static pyro_status send_next_hop(const void *hop, pyro_result *result)
+{
+    if (contents != HOPS) tell_of_gap();
+    contents = HOPS;
+    return send_hop(hop, result);
+}
+
+static pyro_status send_sample(const void *sample, pyro_result *result)
+{
+    const size_t shared = pyro_hops_cut(sample);
+    size_t next = contents == SAMPLE && ready ? shared : 0;
+    if (!next) tell_of_gap();
+    contents = SAMPLE;
+    pyro_status status = PYRO_OK;
+    while (status == PYRO_OK && next < PYRO_HOPS_TO_FILL)
+        status = send_hop(pyro_hop(next++), result);
+    return status;
+}
+#else
+static operation *const send_sample = exchange;
+#endif
+
+static pyro_status timed(operation *send, const void *input, pyro_result *result)
+{
+    const pyro_status status = send(input, result);
+    result->latency_cycles = get(PYRO_REG_LATENCY);
+    return status;
+}
+
 static pyro_status prepare(void)
 {
     pyro_result result;
     pyro_status status;
-    if ((status = reset()) || (status = pyro_dma_run())) return status;
+    if ((status = reset()) || (status = pyro_transport_run())) return status;
     set(PYRO_REG_IRQ_ENABLE, PYRO_IRQ_ENABLE_RESULT_MASK);
     set(PYRO_REG_MARGIN, 0);
-    if ((status = exchange(pyro_golden[0].packet, &result))) return status;
+    if ((status = timed(send_sample, pyro_golden[0].packet, &result))) return status;
     if (!passes_self_test(&result)) return PYRO_SELF_TEST;
     set(PYRO_REG_MARGIN, (uint32_t)decision_margin);
     return PYRO_OK;
 }
 
 /* The identity is checked every time, because the fabric can be loaded anew at any time. */
-static pyro_status run(const void *packet, pyro_result *result)
+static pyro_status run(operation *send, const void *input, pyro_result *result)
 {
     pyro_status status = identify();
     if (status == PYRO_OK) {
         if (!ready) status = prepare();
-        if (status == PYRO_OK && packet) status = exchange(packet, result);
+        ready = status == PYRO_OK;
+        if (ready && send) status = timed(send, input, result);
         /* No transfer may be left to write to the buffer later. */
         if (status != PYRO_OK) (void)reset();
     }
     ready = status == PYRO_OK;
+    if (!ready && result) *result = (pyro_result){.label = PYRO_ALARM_CLASS};
     return status;
 }
 
@@ -153,15 +212,22 @@ pyro_status pyro_core_start(int32_t margin)
     if (port_failure) port_failure = pyro_port_open(&buffer);
     decision_margin = margin;
     ready = 0;
-    return run(NULL, NULL);
+    return run(NULL, NULL, NULL);
 }
 
 pyro_status pyro_core_classify(const void *packet, pyro_result *result)
 {
-    const pyro_status status = run(packet, result);
-    if (status != PYRO_OK) *result = (pyro_result){.label = PYRO_ALARM_CLASS};
-    return status;
+    return run(send_sample, packet, result);
 }
+
+#if PYRO_STREAM
+pyro_status pyro_core_feed(const void *hop, pyro_result *result)
+{
+    return run(send_next_hop, hop, result);
+}
+
+void pyro_core_gap(void) { contents = NOTHING; }
+#endif
 
 const char *pyro_core_fault(pyro_status status, const pyro_result *result)
 {
@@ -177,9 +243,10 @@ const char *pyro_core_fault(pyro_status status, const pyro_result *result)
     case PYRO_DMA_FAILED: return "the DMA reported an error: check the buffer's address";
     case PYRO_CACHE_FAILED: return "the cache could not be synchronized: check the buffer";
     case PYRO_TIMEOUT: return "no whole answer came in time: check the clock and the streams";
-    case PYRO_FRAMING: return "the core got a packet of the wrong length: check the DMA's settings";
-    case PYRO_BAD_RESULT: return "the answer is damaged or stale: check the memory port";
+    case PYRO_FRAMING: return "the core got a packet of the wrong length: check " INPUT_PATH;
+    case PYRO_BAD_RESULT: return "the answer is damaged or stale: check " RESULT_PATH;
     case PYRO_SELF_TEST: return "the self-test failed: check the timing report and the clock";
+    case PYRO_LOST_WINDOW: return "the core lost count of its window: check " RESULT_PATH;
     }
     for (size_t bit = 0; result && bit < sizeof flags / sizeof *flags; bit++)
         if (result->flags >> bit & 1) return flags[bit];

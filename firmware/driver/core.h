@@ -29,13 +29,26 @@ void pyro_core_use_image(const uint32_t *words, size_t count);
 /* The built model's, or that of the image in use. */
 pyro_calibration pyro_core_calibration(void);
 
-/* Opens the port, refuses another model's bitstream, resets core and DMA, and tests them on a
- * known vector. `margin` is added to the alarm's score in every later decision. */
+/* Opens the port, refuses another model's bitstream, resets the core and any DMA, and tests them
+ * on a known vector. `margin` is added to the alarm's score in every later decision. */
 pyro_status pyro_core_start(int32_t margin);
 
-/* Classifies a packet of PYRO_PACKET_BYTES. After a failure the next call starts the core again,
- * with the same checks, so a caller recovers by going on. */
+/* Classifies a whole sample, of PYRO_PACKET_BYTES. After a failure the next call starts the core
+ * again, with the same checks, so a caller recovers by going on.
+ *
+ * A streaming core gets only what is new, if the sample is the one before it moved on by whole hops.
+ * Otherwise it is told of a gap and filled anew. Either way the result is that of this sample. */
 pyro_status pyro_core_classify(const void *packet, pyro_result *result);
+
+#if PYRO_STREAM
+/* For a caller that keeps no window itself: gives the core the next PYRO_INPUT_BYTES of a stream.
+ * Results are flagged until PYRO_HOPS_TO_FILL hops have come in a row, with no gap, failure, start
+ * or classified sample among them. */
+pyro_status pyro_core_feed(const void *hop, pyro_result *result);
+
+/* Call this wherever input was lost or cannot be trusted. */
+void pyro_core_gap(void);
+#endif
 
 /* Why a result is not to be trusted, or NULL. `result` may be NULL. */
 const char *pyro_core_fault(pyro_status status, const pyro_result *result);

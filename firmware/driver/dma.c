@@ -1,8 +1,8 @@
-#include "dma.h"
+/* The transport of whole samples: AXI DMA in direct-register mode. */
+#include <string.h>
 
-#include "model.h"
-#include "port.h"
 #include "registers.h"
+#include "transport.h"
 
 #define ERRORS (PYRO_DMA_INTERNAL_ERROR | PYRO_DMA_SLAVE_ERROR | PYRO_DMA_DECODE_ERROR)
 
@@ -28,13 +28,13 @@ static pyro_status wait_for(uint32_t offset, uint32_t mask, uint32_t wanted, pyr
     }
 }
 
-pyro_status pyro_dma_reset(void)
+pyro_status pyro_transport_reset(void)
 {
     set(PYRO_DMA_SEND, PYRO_DMA_CONTROL, PYRO_DMA_RESET);
     return wait_for(PYRO_DMA_CONTROL, PYRO_DMA_RESET, 0, PYRO_DMA_STUCK);
 }
 
-pyro_status pyro_dma_run(void)
+pyro_status pyro_transport_run(void)
 {
     if (get(PYRO_DMA_SEND, PYRO_DMA_STATUS) & PYRO_DMA_SCATTER_GATHER) return PYRO_WRONG_DMA;
     set(PYRO_DMA_SEND, PYRO_DMA_CONTROL, PYRO_DMA_RUN);
@@ -49,12 +49,20 @@ static void start(uint32_t channel, uint32_t address, uint32_t bytes)
     set(channel, PYRO_DMA_LENGTH, bytes);
 }
 
-pyro_status pyro_dma_exchange(uint32_t from, uint32_t from_bytes, uint32_t to, uint32_t to_bytes)
+pyro_status pyro_transport_exchange(const pyro_buffer *buffer, const void *packet,
+                                    pyro_answer *answer)
 {
-    start(PYRO_DMA_RECEIVE, to, to_bytes);
-    start(PYRO_DMA_SEND, from, from_bytes);
+    uint8_t *const received = buffer->memory + PYRO_RESULT_OFFSET;
+    memcpy(buffer->memory, packet, PYRO_INPUT_BYTES);
+    memset(received, 0, sizeof *answer);
+    if (!pyro_port_flush()) return PYRO_CACHE_FAILED;
+    start(PYRO_DMA_RECEIVE, buffer->address + PYRO_RESULT_OFFSET, sizeof *answer);
+    start(PYRO_DMA_SEND, buffer->address, PYRO_INPUT_BYTES);
     const pyro_status status =
         wait_for(PYRO_DMA_STATUS, PYRO_DMA_IDLE, PYRO_DMA_IDLE, PYRO_TIMEOUT);
     if (status != PYRO_OK) return status;
-    return get(PYRO_DMA_RECEIVE, PYRO_DMA_LENGTH) == to_bytes ? PYRO_OK : PYRO_BAD_RESULT;
+    if (get(PYRO_DMA_RECEIVE, PYRO_DMA_LENGTH) != sizeof *answer) return PYRO_BAD_RESULT;
+    if (!pyro_port_invalidate()) return PYRO_CACHE_FAILED;
+    memcpy(answer, received, sizeof *answer);
+    return PYRO_OK;
 }

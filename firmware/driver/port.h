@@ -1,4 +1,5 @@
-/* What the driver needs from a platform. A program links exactly one port. */
+/* What the driver needs from a platform. A program links exactly one port.
+ * A streaming core (PYRO_STREAM) has no DMA, so its port gives no buffer and minds no cache. */
 #ifndef PYRO_PORT_H
 #define PYRO_PORT_H
 

@@ -14,7 +14,8 @@ typedef enum {
     PYRO_TIMEOUT,
     PYRO_FRAMING,
     PYRO_BAD_RESULT,
-    PYRO_SELF_TEST
+    PYRO_SELF_TEST,
+    PYRO_LOST_WINDOW
 } pyro_status;
 
 #endif

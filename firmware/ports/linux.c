@@ -1,5 +1,5 @@
-/* The port for Linux: registers through UIO, memory from u-dma-buf. It polls, because some images
- * have already given the fabric's interrupt to a device of their own. */
+/* The port for Linux: registers through UIO, and memory for a DMA from u-dma-buf. It polls, because
+ * some images have already given the fabric's interrupt to a device of their own. */
 #define _DEFAULT_SOURCE
 
 #include <errno.h>
@@ -20,6 +20,7 @@
 #endif
 #define BUFFER_DEVICE PYRO_ROOT "/dev/" PYRO_DEVICE_NAME "-buffer"
 #define BUFFER_FILE(name) PYRO_ROOT "/sys/class/u-dma-buf/" PYRO_DEVICE_NAME "-buffer/" name
+#define LAST_DEVICE (PYRO_STREAM ? PYRO_CORE : PYRO_DMA)
 #define READ_WRITE (PROT_READ | PROT_WRITE)
 #define MAX_UIO_DEVICES 256
 #define PAUSE_MICROSECONDS 100
@@ -66,7 +67,7 @@ static const char *open_registers(void)
         if ((uio = open(path, O_RDWR | O_CLOEXEC)) < 0) return failure(path, "Run as root.");
         if (flock(uio, LOCK_EX | LOCK_NB)) return failure(path, "Stop the program that uses it.");
         const long page = sysconf(_SC_PAGESIZE);
-        for (int map = PYRO_CORE; map <= PYRO_DMA; map++) {
+        for (int map = PYRO_CORE; map <= LAST_DEVICE; map++) {
             void *at = mmap(NULL, (size_t)page, READ_WRITE, MAP_SHARED, uio, map * page);
             if (at == MAP_FAILED) return failure(path, "Load this design's overlay.");
             registers[map] = at;
@@ -104,7 +105,7 @@ static const char *open_buffer(pyro_buffer *buffer)
 const char *pyro_port_open(pyro_buffer *buffer)
 {
     const char *cause = open_registers();
-    return cause ? cause : open_buffer(buffer);
+    return cause || PYRO_STREAM ? cause : open_buffer(buffer);
 }
 
 uint32_t pyro_port_read(pyro_device device, uint32_t offset)

@@ -11,6 +11,15 @@
 
 #define PAUSE_MICROSECONDS 5
 
+#if PYRO_STREAM
+static const UINTPTR bases[] = {[PYRO_CORE] = PYRO_CORE_BASE};
+
+const char *pyro_port_open(pyro_buffer *buffer)
+{
+    (void)buffer;
+    return NULL;
+}
+#else
 static uint8_t memory[PYRO_BUFFER_BYTES] __attribute__((aligned(PYRO_CACHE_LINE_BYTES)));
 static const UINTPTR bases[] = {[PYRO_CORE] = PYRO_CORE_BASE, [PYRO_DMA] = PYRO_DMA_BASE};
 
@@ -18,16 +27,6 @@ const char *pyro_port_open(pyro_buffer *buffer)
 {
     *buffer = (pyro_buffer){memory, (uint32_t)(UINTPTR)memory};
     return buffer->address == (UINTPTR)memory ? NULL : "link the program into DDR below 4 GiB";
-}
-
-uint32_t pyro_port_read(pyro_device device, uint32_t offset)
-{
-    return Xil_In32(bases[device] + offset);
-}
-
-void pyro_port_write(pyro_device device, uint32_t offset, uint32_t value)
-{
-    Xil_Out32(bases[device] + offset, value);
 }
 
 int pyro_port_flush(void)
@@ -40,6 +39,17 @@ int pyro_port_invalidate(void)
 {
     Xil_DCacheInvalidateRange((INTPTR)memory, sizeof memory);
     return 1;
+}
+#endif
+
+uint32_t pyro_port_read(pyro_device device, uint32_t offset)
+{
+    return Xil_In32(bases[device] + offset);
+}
+
+void pyro_port_write(pyro_device device, uint32_t offset, uint32_t value)
+{
+    Xil_Out32(bases[device] + offset, value);
 }
 
 uint32_t pyro_port_pause(void)

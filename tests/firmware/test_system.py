@@ -86,10 +86,10 @@ def edited(design, folder, name, old, new):
 @pytest.mark.parametrize(
     ("name", "old", "new"),
     [
-        ("core.c", "!pyro_port_flush()", "0"),
-        ("core.c", "!pyro_port_invalidate()", "0"),
+        ("dma.c", "!pyro_port_flush()", "0"),
+        ("dma.c", "!pyro_port_invalidate()", "0"),
         ("core.c", "set(PYRO_REG_CONTROL, PYRO_CONTROL_RESET_MASK);", ""),
-        ("core.c", "return pyro_dma_reset();", "return PYRO_OK;"),
+        ("core.c", "return pyro_transport_reset();", "return PYRO_OK;"),
         ("core.c", "header != get(PYRO_REG_RESULT)", "0"),
         ("core.c", "holds(PYRO_MODEL_HASH)", "1"),
         ("dma.c", "PYRO_DMA_HALTED, 0,", "0, 0,"),

@@ -75,13 +75,14 @@ def linux(tmp_path_factory):
     return root, network_hash(model.integer)
 
 
+INPUT_WORDS = 6  # twelve readings
 BUFFER = "sys/class/u-dma-buf/pyrospike-buffer"
 
 
 def replay_on_files(root, model_hash, changes=()):
     """Plain files stand in for the devices, so a reset of the DMA never ends."""
     words = np.zeros(mmap.PAGESIZE // 2, "<u4")
-    words[:3] = MAGIC, model_hash % 2**32, model_hash >> 32
+    words[:4] = MAGIC, model_hash % 2**32, model_hash >> 32, INPUT_WORDS
     status = REGISTERS["STATUS"]
     words[status.offset // 4] = sum(field.mask for field in status.fields if field.name == "loaded")
     files = {

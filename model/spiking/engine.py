@@ -58,8 +58,11 @@ def convolve(layer: FloatLayer | Branch, x: Tensor) -> Tensor:
 
 
 def pooled(pooling: Pooling, x: Tensor) -> Tensor:
-    if pooling.size == pooling.stride == (1, 1):
+    if pooling.does_nothing:
         return x
+    if pooling.channels > 1:
+        x = torch.unflatten(x, 2, (-1, pooling.channels))
+        x = x.amax(3) if pooling.kind == "max" else x.sum(3)
     flat, (rows, columns) = x.flatten(0, 1), pooling.padding
     if pooling.padding != NO_PADDING:
         nothing = -torch.inf if pooling.kind == "max" else 0

@@ -25,16 +25,22 @@ class Pooling(Struct, frozen=True, forbid_unknown_fields=True):
     size: Pair
     stride: Pair
     padding: Padding = NO_PADDING
+    channels: int = 1  # neighbours that a window spans too, without overlap
 
     def __post_init__(self) -> None:
-        if min(*self.size, *self.stride) < 1:
+        if min(*self.size, *self.stride, self.channels) < 1:
             raise ValueError("a pool and its stride must be at least 1 x 1")
         if not all(0 <= side < self.size[axis] for axis in (0, 1) for side in self.padding[axis]):
             raise ValueError("a pool's padding must be less than its size")
 
     @property
     def tiles(self) -> bool:
-        return self.stride == self.size and self.padding == NO_PADDING
+        """Whether the windows of each channel lie side by side, as in a layer's own hardware."""
+        return self.stride == self.size and self.padding == NO_PADDING and self.channels == 1
+
+    @property
+    def does_nothing(self) -> bool:
+        return self.tiles and self.size == (1, 1)
 
 
 class Branch(Struct, frozen=True, forbid_unknown_fields=True):
@@ -65,16 +71,18 @@ class FloatLayer(Struct, frozen=True, forbid_unknown_fields=True):
     readout: Readout = "spikes"
     pool_stride: Pair | None = None  # by default, the pool's size
     pool_padding: Padding = NO_PADDING
+    pool_channels: int = 1  # with `pool_currents`, there are so many times fewer neurons
     source: str = ""  # a layer, a link or `INPUT`; by default, the layer before or else the input
     branches: tuple[Branch, ...] = ()
     # [output channel], if it was trained as integers: its weights are whole multiples of this.
     weight_step: Floats | None = None
 
     def __post_init__(self) -> None:
-        channels = self.bias.shape
+        channels, shared = self.bias.shape, self.pool_channels if self.pool_currents else 1
+        served = (self.neurons.threshold.size * shared,)
         for each in self.synapses:
             steps = channels if each.weight_step is None else each.weight_step.shape
-            shapes = {each.weights.shape[:1], self.neurons.threshold.shape, steps}
+            shapes = {each.weights.shape[:1], served, steps}
             if each.weights.ndim != 4 or shapes != {channels}:
                 raise ValueError(
                     f"{self.name}: needs 4-D weights, and each constant once a channel"
@@ -88,7 +96,8 @@ class FloatLayer(Struct, frozen=True, forbid_unknown_fields=True):
 
     @property
     def pooling(self) -> Pooling:
-        return Pooling(self.pool_kind, self.pool, self.pool_stride or self.pool, self.pool_padding)
+        stride = self.pool_stride or self.pool
+        return Pooling(self.pool_kind, self.pool, stride, self.pool_padding, self.pool_channels)
 
     @property
     def padded(self) -> bool:

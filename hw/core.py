@@ -6,10 +6,12 @@ from amaranth.lib.wiring import In, Out
 
 from pyrospike.boards.device import Device
 from pyrospike.boards.resources import Resources
+from pyrospike.graph.decision import Flag
 from pyrospike.graph.network import INPUT, Network
 from pyrospike.hw.assembly import Assembly
 from pyrospike.hw.bus.axi import AXI_LITE, AXI_STREAM
 from pyrospike.hw.bus.control import Control
+from pyrospike.hw.bus.data_register import DataRegister
 from pyrospike.hw.bus.decision import Decision
 from pyrospike.hw.bus.framer import Framer
 from pyrospike.hw.bus.loader import ImageFormat, Loader
@@ -36,6 +38,10 @@ class InferenceCore(Assembly):
 
     If `image`, the stages' parameters can be replaced, by writing `image.words` words to the
     register IMAGE.
+
+    If `network.streaming`, a packet is a hop of an endless input. Results are flagged, with scores
+    of zero, until `network.hops_to_fill` good packets have come in a row. The register DATA can
+    take the place of both streams.
     """
 
     def __init__(
@@ -52,7 +58,8 @@ class InferenceCore(Assembly):
 
     @staticmethod
     def shell_cost(network: Network) -> Resources:
-        return Resources(lut=400 + 9 * network.classes, ff=420, carry4=45)
+        cost = Resources(lut=400 + 9 * network.classes, ff=420, carry4=45)
+        return cost + DataRegister.COST if network.streaming else cost
 
     @staticmethod
     def latency(network: Network, stages_latency: int) -> int:
@@ -62,11 +69,11 @@ class InferenceCore(Assembly):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        layout = input_layout(self._network.input)
+        layout, streaming = input_layout(self._network.input), self._network.streaming
         m.submodules.control = control = Control(
             layout.beats, self._image.words if self._image else 0
         )
-        framer = Framer(layout, self._device)
+        framer = Framer(layout, self._device, self._network.hops_to_fill if streaming else None)
         decision = Decision(self.stages[-1].o.p.shape(), self._network.alarm)
 
         # The stages' reset has a large fan-out, so it comes from a register, a cycle late. The
@@ -90,12 +97,23 @@ class InferenceCore(Assembly):
                 words = ports.load_o
         wiring.connect(m, edges[vertex.name], decision.scores)
         wiring.connect(m, framer.receipts, decision.receipts)
-        wiring.connect(m, wiring.flipped(self.s_axis), framer.i)
-        wiring.connect(m, decision.o, wiring.flipped(self.m_axis))
+        packets, results = wiring.flipped(self.s_axis), wiring.flipped(self.m_axis)
+        if streaming:
+            m.submodules.data = data = hold(DataRegister(layout.beats))
+            wiring.connect(m, control.data, data.port)
+            wiring.connect(m, packets, data.s_axis)
+            wiring.connect(m, data.m_axis, results)
+            packets, results = data.packets, data.results
+            # Until then, the stages work on whatever their memories held.
+            with m.If((framer.receipts.p.flags & Flag.NOT_FILLED.value).any()):
+                m.d.comb += decision.scores.p.eq(0)
+        wiring.connect(m, packets, framer.i)
+        wiring.connect(m, decision.o, results)
         wiring.connect(m, wiring.flipped(self.s_axi), control.bus)
         m.d.comb += [
             framer.now.eq(control.now),
             framer.loaded.eq(control.loaded),
+            framer.gap.eq(control.gap),
             decision.margin.eq(control.margin),
             decision.sequence.eq(control.samples),
             control.busy.eq(framer.busy),

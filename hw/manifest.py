@@ -7,6 +7,7 @@ from pyrospike.boards.catalog import Board
 from pyrospike.boards.resources import Resources
 from pyrospike.common.errors import InputError
 from pyrospike.common.files import entries_of
+from pyrospike.graph.hops import in_hops
 from pyrospike.graph.network import Network
 from pyrospike.hw.plan.estimate import StageEstimate
 from pyrospike.hw.plan.loadable import LoadableLayer
@@ -26,7 +27,9 @@ class Manifest(DesignRecord, frozen=True, kw_only=True):
     synthesis_sources: list[str]  # within the folder: a file of `RTL`, or its twin in `MAPPED`
     board: Board
     model_hash: str
+    stream: bool
     latency_cycles: int
+    interval_cycles: int  # from a packet's first beat until the core is at rest
     resources: Resources
     stages: list[StageEstimate]
     probes: dict[str, list[Probe]]  # by stage, in order
@@ -41,7 +44,7 @@ class Design:
     folder: Path
     manifest: Manifest
     trained: FloatModel
-    network: Network
+    network: Network  # as the core runs it: in hops, if it streams
 
     def verilog(self) -> dict[str, bytes]:
         paths = entries_of(self.folder / RTL) if (self.folder / RTL).is_dir() else []
@@ -64,4 +67,5 @@ def load_design(folder: Path) -> Design:
     model = load_model(folder / MODEL)
     if model.integer is None:
         raise InputError(f"{folder / MODEL}: is not quantized. Run `pyrospike build` again.")
-    return Design(folder, manifest, model.trained, model.integer)
+    network = in_hops(model.integer) if manifest.stream else model.integer
+    return Design(folder, manifest, model.trained, network)

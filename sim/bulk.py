@@ -1,12 +1,13 @@
 """Whole data sets through the Verilog, without cocotb's cost for each cycle."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from pyrospike.common.arrays import Ints, Traces
 from pyrospike.common.processes import run_child
+from pyrospike.graph import integer
 from pyrospike.graph.decision import Results
 from pyrospike.hw.bus.axi import BUS_BYTES
 from pyrospike.hw.core import stage_instance
@@ -33,15 +34,18 @@ class BulkRun:
     results: Results
     traces: Traces  # the probes, then the result packets
     latency_cycles: int  # of the first sample
+    wrong_hops: list[Mismatch] = field(default_factory=list)  # numbered by their samples
 
     def mismatches(self, results: Results, traces: Traces, alarm: int) -> list[Mismatch]:
         packets = packet_traces(expected_headers(results, alarm), results.scores)
-        return first_mismatches(traces | packets, self.traces)
+        found = [*first_mismatches(traces | packets, self.traces), *self.wrong_hops]
+        first = {each.sample: each for each in reversed(found)}
+        return [first[sample] for sample in sorted(first)]
 
 
 def watchdog_cycles(design: Design) -> int:
     """How long a result may take, without stalls, before the core counts as hung."""
-    return 2 * design.manifest.latency_cycles + 1000
+    return 2 * design.manifest.interval_cycles + 1000
 
 
 class BulkSimulator:
@@ -53,8 +57,25 @@ class BulkSimulator:
         self._top = model.top
         self._program = model.program({"bulk.cpp": (HARNESS / "bulk.cpp").read_bytes()})
 
+    def run_samples(self, codes: Ints) -> BulkRun:
+        """A streaming core gets each sample in hops. Every hop is checked against the streaming
+        model, and the traces are those of the windows that hold just one sample."""
+        network = self._design.network
+        if not network.streaming:
+            return self.run(codes)
+        hops, fill = network.packets_of(codes), network.hops_to_fill
+        run, last = self.run(hops), np.s_[fill - 1 :: fill]
+        wrong_hops = [
+            replace(each, sample=each.sample // fill, detail=f"hop {each.sample}, {each.detail}")
+            for each in run.mismatches(*integer.trace(network, hops), network.alarm)
+        ]
+        results = Results(*(each[last] for each in vars(run.results).values()))
+        traces = network.traces_of_samples(run.traces)
+        traces["result.scores"] = run.traces["result.scores"][last]
+        return BulkRun(results, traces, run.latency_cycles, wrong_hops)
+
     def run(self, codes: Ints, *, probed: bool = True) -> BulkRun:
-        """Sends the samples without a gap, after a reset."""
+        """Sends the packets without a gap, after a reset."""
         network, stages = self._design.network, self._design.manifest.probes
         probes = [(stage, probe) for stage in stages if probed for probe in stages[stage]]
         words = input_words(network.input, codes)

@@ -71,10 +71,13 @@ def packet_traces(headers: Ints, scores: Ints) -> Traces:
 
 
 def first_mismatches(expected: Traces, got: Traces) -> list[Mismatch]:
-    """For each sample that differs, the earliest value of the earliest trace in `got`."""
+    """For each sample that differs, the earliest value of the earliest trace in `got`.
+
+    Expected values that are masked may be anything.
+    """
     found: dict[int, Mismatch] = {}
     for name, values in got.items():
-        wrong = values != expected[name]
+        wrong = np.ma.filled(values != expected[name], False)
         for sample in np.flatnonzero(wrong.reshape(len(wrong), -1).any(axis=1)).tolist():
             at = np.unravel_index(wrong[sample].argmax(), wrong.shape[1:])
             place = "row {}, column {}, step {}, channel {}".format(*at)

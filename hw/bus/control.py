@@ -6,10 +6,15 @@ from amaranth.lib.wiring import In, Out
 
 from pyrospike.hw.blocks.logic import flow, select
 from pyrospike.hw.bus.axi import AXI_LITE, BUS_BYTES
+from pyrospike.hw.bus.data_register import DATA_PORT
 from pyrospike.hw.bus.decision import HEADER
 from pyrospike.hw.bus.registers import ADDRESS_BITS, EVENT_FIELDS, FLAG_FIELDS, MAGIC, REGISTERS
 from pyrospike.hw.checks import at_least
 from pyrospike.hw.layout import BUS_BITS
+
+
+def _addresses(address: Value, name: str) -> Value:
+    return address[2:] == REGISTERS[name].offset // BUS_BYTES
 
 
 class Control(wiring.Component):
@@ -17,8 +22,8 @@ class Control(wiring.Component):
 
     It serves one read and one write at a time, each answered OKAY two cycles after it is offered.
     Other addresses read as zero and ignore writes. `sent` strobes with a result's last beat.
-    `soft_reset` and `load` are one-cycle strobes; they leave MARGIN and IRQ_ENABLE alone. `irq` is
-    a level. An event that meets a write which clears it stays set.
+    `soft_reset`, `load` and `gap` are one-cycle strobes; they leave MARGIN and IRQ_ENABLE alone.
+    `irq` is a level. An event that meets a write which clears it stays set.
     """
 
     def __init__(self, input_words: int, image_words: int) -> None:
@@ -40,6 +45,8 @@ class Control(wiring.Component):
                 "soft_reset": Out(1),
                 "load": Out(1),
                 "image": Out(flow(BUS_BITS)),
+                "gap": Out(1),
+                "data": Out(DATA_PORT),
                 "irq": Out(1),
             }
         )
@@ -54,10 +61,14 @@ class Control(wiring.Component):
         ]
 
         def writes(name: str, byte: int = 0) -> Value:
-            chosen = bus.awaddr[2:] == REGISTERS[name].offset // BUS_BYTES
-            return bus.awready & chosen & bus.wstrb[byte]
+            return bus.awready & _addresses(bus.awaddr, name) & bus.wstrb[byte]
 
         m.d.comb += [self.image.valid.eq(writes("IMAGE")), self.image.p.eq(bus.wdata)]
+        m.d.comb += [
+            self.data.written.valid.eq(writes("DATA")),
+            self.data.written.p.eq(bus.wdata),
+            self.data.read.eq(bus.arready & _addresses(bus.araddr, "DATA")),
+        ]
         for byte in range(BUS_BYTES):
             with m.If(writes("MARGIN", byte)):
                 m.d.sync += self.margin.word_select(byte, 8).eq(bus.wdata.word_select(byte, 8))
@@ -65,20 +76,23 @@ class Control(wiring.Component):
         enabled, events = (Signal(len(EVENT_FIELDS), name=n) for n in ("irq_enable", "irq_status"))
         with m.If(writes("IRQ_ENABLE")):
             m.d.sync += enabled.eq(bus.wdata)
-        happened = {"result": Const(1), "alarm": self.header.alarm, "error": ~self.header.valid}
+        happened = {
+            "result": self.sent | self.data.waiting,
+            "alarm": self.sent & self.header.alarm,
+            "error": self.sent & ~self.header.valid,
+        }
         for name, sticky, new in (
-            ("ERRORS", errors, self.header.flags),
+            ("ERRORS", errors, Mux(self.sent, self.header.flags, 0)),
             ("IRQ_STATUS", events, Cat(happened[field.name] for field in EVENT_FIELDS)),
         ):
-            m.d.sync += sticky.eq(
-                sticky & ~Mux(writes(name), bus.wdata, 0) | Mux(self.sent, new, 0)
-            )
+            m.d.sync += sticky.eq(sticky & ~Mux(writes(name), bus.wdata, 0) | new)
 
         result, latency = Signal(BUS_BITS, name="result"), Signal(BUS_BITS, name="latency")
         m.d.sync += [
             self.now.eq(self.now + 1),
             self.soft_reset.eq(writes("CONTROL") & bus.wdata[:2].any()),
             self.load.eq(writes("CONTROL") & bus.wdata[1]),
+            self.gap.eq(writes("CONTROL") & bus.wdata[2]),
             self.irq.eq((events & enabled).any()),
         ]
         with m.If(self.sent):
@@ -96,7 +110,7 @@ class Control(wiring.Component):
             "HASH_HIGH": self.model_hash[BUS_BITS:],
             "INPUT_WORDS": self._input_words,
             "CONTROL": 0,
-            "STATUS": Cat(self.busy, self.loaded),
+            "STATUS": Cat(self.busy, self.loaded, self.data.full, self.data.waiting),
             "ERRORS": errors,
             "MARGIN": self.margin,
             "IRQ_ENABLE": enabled,
@@ -106,6 +120,7 @@ class Control(wiring.Component):
             "SAMPLES": self.samples,
             "IMAGE_WORDS": self._image_words,
             "IMAGE": 0,
+            "DATA": self.data.word,
         }
         words = [Const(0)] * (1 << ADDRESS_BITS - 2)
         for register in REGISTERS.values():

@@ -1,6 +1,6 @@
 """Turns any packet into exactly one sample."""
 
-from amaranth.hdl import Module, Mux, Signal
+from amaranth.hdl import Const, Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -11,6 +11,7 @@ from pyrospike.hw.blocks.loops import Loop
 from pyrospike.hw.blocks.queue import Queue
 from pyrospike.hw.blocks.storage import Storage
 from pyrospike.hw.bus.axi import AXI_STREAM
+from pyrospike.hw.bus.filling import Filling
 from pyrospike.hw.checks import at_most
 from pyrospike.hw.layout import BUS_BITS, Layout
 
@@ -25,14 +26,17 @@ class Framer(wiring.Component):
     After each packet's TLAST, `receipts` gives its flags and the time `now` of its first beat.
     `loaded` counts at that beat, and may fall only with a reset. A word is at `o` one cycle after
     `i`, at one word a cycle. `i.ready` depends on registers alone.
+
+    If `hops_to_fill`, packets are hops, and the time is that of the last beat. A receipt is flagged
+    unless it ends `hops_to_fill` good packets in a row, with no `gap` among them.
     """
 
     LATENCY = 1
     RECEIPT_LATENCY = 1 + Queue.LATENCY
 
-    def __init__(self, layout: Layout, device: Device) -> None:
+    def __init__(self, layout: Layout, device: Device, hops_to_fill: int | None = None) -> None:
         at_most(BUS_BITS, width=layout.width)
-        self._words = layout.beats
+        self._words, self._hops_to_fill = layout.beats, hops_to_fill
         # A receipt goes on into an adder and the decision, for which block RAM is too slow.
         self._storage = Storage(device, luts_per_bram=1000)
         super().__init__(
@@ -40,6 +44,7 @@ class Framer(wiring.Component):
                 "i": In(AXI_STREAM),
                 "now": In(BUS_BITS),
                 "loaded": In(1, init=1),
+                "gap": In(1),
                 "o": Out(stream.Signature(layout.payload)),
                 "receipts": Out(stream.Signature(RECEIPT)),
                 "busy": Out(1),
@@ -63,6 +68,7 @@ class Framer(wiring.Component):
             self.busy.eq(inside | queue.i.valid | queue.occupied),
         ]
 
+        flags = Signal(len(Flag))
         last, hole = self.i.p.last, holed | ~self.i.p.keep.all()
         with m.If(padding & word.wraps):
             m.d.sync += padding.eq(0)
@@ -76,10 +82,14 @@ class Framer(wiring.Component):
                 holed.eq(hole & ~last),
                 padding.eq(early),
                 cutting.eq(~last & (cutting | word.last)),
-                queue.i.p.flags.eq(Mux(cutting, Flag.LONG_PACKET.value, short) | unloaded),
+                flags.eq(Mux(cutting, Flag.LONG_PACKET.value, short) | unloaded),
             ]
         with m.If(~inside):
-            m.d.sync += [queue.i.p.started.eq(self.now), began_loaded.eq(self.loaded)]
+            m.d.sync += began_loaded.eq(self.loaded)
+        timed = None if self._hops_to_fill else ~inside
+        started = registered(m, self.now, name="started", enable=timed)
+        unfilled = self._unfilled(m, inside | take, queue.i.valid, flags.any())
+        m.d.comb += [queue.i.p.started.eq(started), queue.i.p.flags.eq(flags | unfilled)]
 
         # A skid buffer. Padding repeats the spare word, as a flagged result's scores mean nothing.
         sending = Signal(BUS_BITS, reset_less=True)
@@ -94,3 +104,16 @@ class Framer(wiring.Component):
             m.d.sync += spare_valid.eq(1)
         m.d.comb += self.o.p.eq(sending)
         return m
+
+    def _unfilled(self, m: Module, under_way: Value, ends: Value, bad: Value) -> Value:
+        """The flag for a packet that ends."""
+        if not self._hops_to_fill:
+            return Const(0)
+        m.submodules.filling = filling = Filling(self._hops_to_fill)
+        m.d.comb += [
+            filling.under_way.eq(under_way),
+            filling.ends.eq(ends),
+            filling.bad.eq(bad),
+            filling.gap.eq(self.gap),
+        ]
+        return Mux(filling.filled, 0, Flag.NOT_FILLED.value)

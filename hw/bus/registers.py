@@ -50,12 +50,15 @@ SEQUENCE = Field("sequence", 24, 8, "the low bits of SAMPLES before this result"
 RESULT_FIELDS = (LABEL, FLAGS, VALID, ALARM, SEQUENCE)
 
 EVENT_FIELDS = (
-    Field("result", 0, 1, "a result was sent"),
+    Field("result", 0, 1, "a result was sent, or waits in DATA"),
     Field("alarm", 1, 1, "a result with the alarm class was sent"),
     Field("error", 2, 1, "a flagged result was sent"),
 )
 _RESET = Field("reset", 0, 1, "drop every sample under way; clear counters, errors and events")
 _LOAD = Field("load", 1, 1, "in a loadable core: reset, forget the model, and expect an image")
+_GAP = Field("gap", 2, 1, "in a streaming core: input was lost, so fill the window again")
+_FULL = Field("full", 2, 1, "DATA still holds the last word that was written")
+_WAITING = Field("waiting", 3, 1, "a word of a result waits in DATA")
 _LOADED = Field("loaded", 1, 1, "a whole model is in place, so the hash is its own")
 _BUSY = Field("busy", 0, 1, "a sample has started and its result has not left")
 
@@ -66,16 +69,17 @@ REGISTERS = {
         Register("HASH_LOW", 0x04, "read", "the model hash, bits 31 to 0"),
         Register("HASH_HIGH", 0x08, "read", "the model hash, bits 63 to 32"),
         Register("INPUT_WORDS", 0x0C, "read", "words in an input packet"),
-        Register("CONTROL", 0x10, "write", "commands", (_RESET, _LOAD)),
-        Register("STATUS", 0x14, "read", "state", (_BUSY, _LOADED)),
+        Register("CONTROL", 0x10, "write", "commands", (_RESET, _LOAD, _GAP)),
+        Register("STATUS", 0x14, "read", "state", (_BUSY, _LOADED, _FULL, _WAITING)),
         Register("ERRORS", 0x18, "read, write 1 to clear", "flags of results so far", FLAG_FIELDS),
         Register("MARGIN", 0x1C, "read, write", "signed; added to the alarm's score to decide"),
         Register("IRQ_ENABLE", 0x20, "read, write", "events that raise `irq`", EVENT_FIELDS),
         Register("IRQ_STATUS", 0x24, "read, write 1 to clear", "events so far", EVENT_FIELDS),
         Register("RESULT", 0x28, "read", "the last result's first word", RESULT_FIELDS),
-        Register("LATENCY", 0x2C, "read", "cycles from its first input beat to its last beat"),
+        Register("LATENCY", 0x2C, "read", "cycles from its first input beat, or a hop's last"),
         Register("SAMPLES", 0x30, "read", "results sent since reset"),
         Register("IMAGE_WORDS", 0x34, "read", "words in a model image; 0 unless loadable"),
         Register("IMAGE", 0x38, "write", "the image's next word"),
+        Register("DATA", 0x3C, "read, write", "in a streaming core: the packets, a word at a time"),
     )
 }

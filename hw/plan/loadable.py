@@ -9,6 +9,7 @@ from msgspec import Struct, structs
 
 from pyrospike.boards.device import Device
 from pyrospike.common.errors import InputError
+from pyrospike.graph.hops import in_hops
 from pyrospike.graph.network import Network
 from pyrospike.hw.blocks.storage import Storage
 from pyrospike.hw.bus.loader import ImageFormat
@@ -54,20 +55,23 @@ def _shape(network: Network) -> dict[str, object]:
 
 
 def image_format(network: Network, designs: Designs) -> ImageFormat:
-    digest = hashlib.sha256(msgspec.json.encode([_shape(network), slots_of(designs)])).digest()
+    digest = hashlib.sha256(
+        msgspec.json.encode([_shape(network.whole), slots_of(designs)])
+    ).digest()
     words = sum(table.words().size for design in _loadable(designs) for table in design.tables)
     return ImageFormat(int.from_bytes(digest[:8]), words)
 
 
 def pack(built: Network, slots: Sequence[LoadableLayer], network: Network, device: Device) -> bytes:
     """The image of `network` for a core that was built from `built` with `slots`."""
-    wanted, given = _shape(built), _shape(network)
+    wanted, given = _shape(built.whole), _shape(network)
     for name in wanted:
         if wanted[name] != given.get(name):
             raise InputError(
                 f"it differs from the core in its {name}: {given.get(name)}, not {wanted[name]}. "
                 "Quantize a model of the same shape, or build a core for this one."
             )
+    network = in_hops(network) if built.streaming else network
     menus = menus_of(network)
     choices: list[Choice | None] = [None] * len(menus)
     for (_, vertex), slot in zip(network.spiking, slots, strict=True):

@@ -18,6 +18,7 @@ from pyrospike.hw.plan.estimate import SPARE_BLOCKS, Prices, StageEstimate
 from pyrospike.hw.plan.loadable import LoadableLayer, image_format, slots_of
 from pyrospike.hw.plan.menus import menus_of
 from pyrospike.hw.plan.search import Designs, search
+from pyrospike.hw.spiking.design import LayerDesign
 
 Goal = Literal["fast", "small"]
 SMALL_LATENCY = 1_500_000  # 15 ms at 100 MHz, inside one 20 ms audio frame
@@ -76,6 +77,18 @@ class Plan:
 
     @cached_property
     def latency(self) -> int:
+        """To a result's last beat, from a sample's first or from a hop's last."""
+        before_last_beat = input_layout(self.network.input).beats - 1
+        return self._from_first_beat - (before_last_beat if self.network.streaming else 0)
+
+    @cached_property
+    def interval(self) -> int:
+        """The cycles after a packet's first beat, by which the core has come to rest."""
+        layers = (each for each in self.designs.values() if isinstance(each, LayerDesign))
+        return self._from_first_beat + sum(each.scan.beats_ahead for each in layers)
+
+    @cached_property
+    def _from_first_beat(self) -> int:
         bus = input_layout(self.network.input)
         times: dict[str, Ints] = {INPUT: np.arange(1, bus.rows + 1) * bus.row_beats - 1}
         for vertex in self.network.vertices:
@@ -118,10 +131,10 @@ def choose(plans: list[Plan], budget: Resources, goal: Goal, latency: int | None
             "bits, or choose a larger board."
         )
     bound = latency or fastest.latency * FAST_SLACK
-    if latency is None and goal == "small":
-        bound = max(bound, SMALL_LATENCY)
     prices = Prices() if goal == "small" else SPARE_BLOCKS
     quick = [plan for plan in fitting if plan.latency <= bound]
+    if latency is None and goal == "small":
+        quick += [plan for plan in fitting if plan.interval <= SMALL_LATENCY]
     return min(quick, key=lambda plan: prices.area(plan.resources, plan.device))
 
 

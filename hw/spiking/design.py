@@ -87,7 +87,7 @@ class LayerDesign:
         """Unrolled sums take every row once, in strips. Folded ones come back for each term."""
         work, sums = self.work, self.choice.sums
         height, width = work.layer.kernel
-        down, across = work.layer.stride
+        down, across = work.row_stride, work.layer.stride[1]
         rows, columns = work.extent
         left = work.layer.padding[1][0]
         taps = width if isinstance(sums, Unrolled) else sums.span
@@ -104,9 +104,9 @@ class LayerDesign:
             return strips(rows=rows, group=self.source.channels)
         repeats = len(work.weights) // sums.outputs
         terms = partial(strips, group=sums.inputs, column_taps=width // taps, repeats=repeats)
-        if work.dense:
+        if work.dense and not work.kept:
             return terms(rows=rows)
-        return terms(rows=work.rows, row_taps=height, row_stride=down)
+        return terms(rows=work.rows, row_taps=height, row_stride=down, kept=work.kept)
 
     @property
     def padding(self) -> tuple[int, int]:
@@ -212,7 +212,7 @@ class LayerDesign:
     @cached_property
     def busy_cycles(self) -> int:
         stepping = self.result.beats if self.trains else self.spikes.beats
-        return max(self.scan.rows * self.scan.row_beats, stepping)
+        return max(self.scan.rows * self.scan.row_beats - self.scan.beats_ahead, stepping)
 
     @cached_property
     def datapath_cost(self) -> Resources:
@@ -277,14 +277,15 @@ class LayerDesign:
             row_beats = self.source.row_beats
             first = row_beats - 1 if self.pads_early else int(arrivals[0])
             arrivals = _paced(np.pad(arrivals, self.padding), row_beats, first)
-        last_needed = np.arange(scan.rows) * scan.row_stride + scan.rows_held - 1
+        last_needed = np.arange(scan.rows) * scan.row_stride + scan.rows_held - scan.kept - 1
         last_needed[-1] = scan.live_rows - 1
         starts = arrivals[last_needed] + RowBuffer.WRITE_LATENCY - 1
-        ends = _paced(starts + scan.row_beats, scan.row_beats, scan.row_beats - 1)
+        beats = scan.row_beats - scan.beats_ahead
+        ends = _paced(starts + beats, beats, beats - 1)
         if isinstance(self.sums, FoldedDesign):
             return ends[-self.work.rows :]
         # The window gives nothing until it is full, and then skips rows by the stride.
-        return ends[self.work.layer.kernel[0] - 1 :: self.work.layer.stride[0]]
+        return ends[self.work.layer.kernel[0] - self.work.kept - 1 :: self.work.row_stride]
 
     def _stepped(self, ends: Ints, stepped: Layout, delay: int) -> Ints:
         """Row ends after a part that spends a cycle on each step of a constant current."""
@@ -307,6 +308,8 @@ class LayerDesign:
             if sums.lanes > 1:
                 work += f" x {sums.lanes}"
         text = f"weights in {memory}, {work} a cycle"
+        if self.scan.beats_ahead:
+            text += f", {counted(self.scan.beats_ahead, 'more cycle')} between hops"
         if self.choice.sum_first:
             text = f"rows summed, {text}"
         return f"{text}, train tables" if self.trains else text

@@ -42,6 +42,8 @@ class SpikingLayerStage(Stage):
 
     If `design.choice.sum_first`, it adds the input's rows up before it multiplies.
 
+    If `design.work.kept`, it keeps the last `design.work.kept` rows of its input for the next hop.
+
     If `pooled`, it takes the `layer.pool_kind` of each block of `layer.pool` `pooled`.
 
     If `design.tables`, in each cycle, each lane multiplies `design.sums.inputs` inputs by the
@@ -99,7 +101,8 @@ class SpikingLayerStage(Stage):
             readers.append(FoldedSums(design.sums, design.currents))
             beats = _feed(m, beats, "sums", readers[-1])
         else:
-            window = SlidingWindow(design.scan, layer.kernel[0], layer.stride[0], storage)
+            height, work = layer.kernel[0], design.work
+            window = SlidingWindow(design.scan, height, work.row_stride, storage, work.kept)
             beats = self._unrolled_sums(m, _feed(m, beats, "window", window))
         if "currents" in self.probes:
             self._observe_currents(m, beats)

@@ -20,7 +20,7 @@ from pyrospike.hw.blocks.logic import (
 )
 from pyrospike.hw.blocks.loops import COUNTER_LUTS, nest, started
 from pyrospike.hw.blocks.storage import RamPort, Storage
-from pyrospike.hw.checks import at_least, at_most, must_divide
+from pyrospike.hw.checks import at_least, at_most, must_divide, one_of
 from pyrospike.hw.layout import Axis, Layout
 
 SPARE_SLOTS = 8  # the most that are worth having, even for free
@@ -34,6 +34,7 @@ class Scan:
     A beat is `span` neighbouring columns of `group` channels. It starts at column
     `column * stride + column tap - left` of row `row * row_stride + row tap`. Column taps need a
     span of 1. Columns outside the map are zero if it is `padded`, and otherwise hold anything.
+    In a stream, the map's first `kept` rows are the last of the hops before.
     """
 
     source: Layout
@@ -49,10 +50,12 @@ class Scan:
     row_stride: int = 1
     left: int = 0
     padded: bool = False
+    kept: int = 0
 
     @property
     def live_rows(self) -> int:
-        return (self.rows - 1) * self.row_stride + self.row_taps
+        """Of the source."""
+        return (self.rows - 1) * self.row_stride + self.row_taps - self.kept
 
     @property
     def rows_held(self) -> int:
@@ -67,6 +70,12 @@ class Scan:
     def row_beats(self) -> int:
         taps = self.row_taps * self.column_taps * self.channel_groups
         return self.columns * taps * self.repeats * self.source.steps
+
+    @property
+    def beats_ahead(self) -> int:
+        """A linear layer's beats over the kept rows, which need not wait for the hop."""
+        is_linear = self.rows == self.columns == 1
+        return self.row_beats // self.row_taps * self.kept if is_linear else 0
 
     @property
     def payload(self) -> data.ArrayLayout:
@@ -133,6 +142,9 @@ class RowBuffer(wiring.Component):
     past the last row and column that it reads is dropped. A beat is started in each cycle where
     `run` is high and its rows are complete, and is at `o` `cycles` cycles later. A row can be read
     one cycle after its last beat. `i` stalls while every row that it holds is still needed.
+
+    If `scan.kept`, it keeps its last `scan.kept` rows for the next hop. After a reset, those are
+    anything.
     """
 
     WRITE_LATENCY = 1
@@ -141,6 +153,7 @@ class RowBuffer(wiring.Component):
         at_least(1, rows=scan.rows, columns=scan.columns, stride=scan.stride, span=scan.span)
         at_most(scan.source.rows, live_rows=scan.live_rows)
         must_divide(scan.source.channels, "channels", group=scan.group)
+        one_of((0, scan.row_taps - scan.row_stride), kept=scan.kept)
         if scan.span > 1:
             at_most(1, column_taps=scan.column_taps)
         self._scan, self._storage, self._banks = scan, storage, _Banks(scan, storage)
@@ -169,7 +182,7 @@ class RowBuffer(wiring.Component):
         m = Module()
         banks, width = self._banks, self._scan.source.width
         rams = [self._storage.ram(m, f"bank{at}", banks.depth, width) for at in range(banks.count)]
-        used = Signal(range(banks.slots + 1))  # complete rows that the scan still needs
+        used = Signal(range(banks.slots + 1), init=self._scan.kept)  # complete rows still needed
         m.d.comb += self.i.ready.eq(~used[-1])
         written = self._write(m, [write for write, _ in rams])
         finished = self._read(m, [read for _, read in rams], used)
@@ -195,7 +208,7 @@ class RowBuffer(wiring.Component):
         past_columns = started(m, column, word.wraps, banks.live_beats, name="in_past_columns")
         keep = take & ~past_rows & ~past_columns
         written = named(m, column.wraps & ~past_rows, "written")
-        slot = Signal(index_bits(banks.slots), name="in_slot")
+        slot = Signal(index_bits(banks.slots), name="in_slot", init=scan.kept)
         m.d.sync += slot.eq(slot + written)
 
         place = Cat(step.index, word.index, column.index[: banks.column_bits], slot)
@@ -227,8 +240,10 @@ class RowBuffer(wiring.Component):
             step=scan.source.steps,
         )
         rows_ready = Mux(row.last, used >= scan.row_taps, used >= scan.rows_held)
+        if scan.beats_ahead:
+            rows_ready |= ~started(m, row_tap, column_tap.wraps, scan.kept, name="at_new_rows")
         m.d.comb += go.eq(self.run & rows_ready)
-        rows_done = Mux(row.last, scan.row_taps, scan.row_stride)
+        rows_done = Mux(row.last, scan.row_taps - scan.kept, scan.row_stride)
         finished = named(m, Mux(column.wraps, rows_done, 0), "finished", used.shape())
         top = Signal(index_bits(banks.slots), name="top_slot")
         m.d.sync += top.eq(top + finished)

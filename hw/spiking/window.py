@@ -19,14 +19,17 @@ class SlidingWindow(wiring.Component):
     rows above it, top row first.
 
     The first window comes when enough rows have, and each further one `stride` rows later. Latency
-    is one cycle, and nothing stalls.
+    is one cycle, and nothing stalls. In a stream, the last `kept` rows of earlier hops count too.
     """
 
     LATENCY = 1
 
-    def __init__(self, scan: Scan, height: int, stride: int, storage: Storage) -> None:
+    def __init__(
+        self, scan: Scan, height: int, stride: int, storage: Storage, kept: int = 0
+    ) -> None:
         at_least(1, height=height, stride=stride)
-        at_most(scan.rows, height=height)
+        at_most(kept + scan.rows, height=height)
+        self._first = height - 1 - kept  # the row that completes the first window
         self._scan, self._height, self._stride, self._storage = scan, height, stride, storage
         window = Axis("row", scan.payload, height)
         super().__init__({"i": In(flow(scan.payload)), "o": Out(flow(window))})
@@ -49,9 +52,9 @@ class SlidingWindow(wiring.Component):
             window = Cat(lines.o, window)
             m.d.comb += [lines.shift.eq(self.i.valid), lines.i.eq(window[scan.width :])]
         m.d.comb += self.o.p.eq(registered(m, window, name="window"))
-        wanted = started(m, row, beat.wraps, self._height - 1, name="lines_filled")
+        wanted = started(m, row, beat.wraps, self._first, name="lines_filled")
         if self._stride > 1:
-            rows = range(1 - self._height, scan.rows + 1 - self._height)
+            rows = range(-self._first, scan.rows - self._first)
             wanted = lookup([at >= 0 and at % self._stride == 0 for at in rows], row.index, 1)
         m.d.sync += self.o.valid.eq(self.i.valid & wanted)
         return m

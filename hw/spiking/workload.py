@@ -31,7 +31,8 @@ class Workload:
     """Keeps the analyses that a layer's designs share.
 
     `source` is the first layer's true input, and for the others any layout of theirs. A loadable
-    layer's widths hold any weights of its width; `room` is given if the core already exists.
+    layer's widths hold any weights of its width; `room` is given if the core already exists. In a
+    stream, the layer keeps `kept` rows of earlier hops, and `extent` counts only the new ones.
     """
 
     def __init__(
@@ -42,11 +43,15 @@ class Workload:
         source: Layout,
         loadable: bool = False,
         room: Room | None = None,
+        kept: int = 0,
     ) -> None:
         self.layer, self.steps, self.source = layer, steps, source
         self.loadable, self._room = loadable, room
         self.rows, self.columns = (output[axis] * layer.pool[axis] for axis in (0, 1))
-        self.extent = layer.padded_extent(output)
+        rows, columns = layer.padded_extent(output)
+        self.kept, self.extent = kept, (rows - kept, columns)
+        # A linear layer moves down a stream by the hop, whatever its own stride.
+        self.row_stride = layer.kernel[0] - kept if kept else layer.stride[0]
         self.constant = source.steps == 1 < steps
         self.weights = layer.weights.reshape(len(layer.weights), -1)
         self.weight_bits = room.weight_bits if room else layer.weight_bits

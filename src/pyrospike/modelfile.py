@@ -78,7 +78,8 @@ def _checksum(arrays: Iterable[NDArray[Any]]) -> int:
 
 def network_hash(network: Network) -> int:
     """64 bits that identify the integer network, in hardware and firmware alike."""
-    return int.from_bytes(hashlib.sha256(_serialize(network, _HASHED_VERSION)).digest()[:8])
+    stored = _serialize(network.whole, _HASHED_VERSION)
+    return int.from_bytes(hashlib.sha256(stored).digest()[:8])
 
 
 def model_bytes(model: Model) -> bytes:

@@ -35,7 +35,7 @@ def menu(
 ) -> Menu:
     layer, (source,) = vertex.node, sources
     assert isinstance(layer, SpikingLayer)
-    work = Workload(layer, vertex.live, vertex.steps, source, loadable, room)
+    work = Workload(layer, vertex.live, vertex.steps, source, loadable, room, vertex.kept)
     bits = layer.pool_gain(currents=False).bit_length()
     return Menu(
         vertex=vertex,

@@ -60,6 +60,9 @@ def _add_target(parser: ArgumentParser) -> None:
         help="keep the weights in RAM, to be replaced at run time",
     )
     parser.add_argument(
+        "--stream", action="store_true", help="keep state, and give a result for each hop or step"
+    )
+    parser.add_argument(
         "--with",
         dest="beside",
         action="append",

@@ -1,6 +1,7 @@
 """`pyrospike build`."""
 
 from collections.abc import Sequence
+from math import prod
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -13,6 +14,8 @@ from pyrospike.commands.handoff import system_files
 from pyrospike.commands.models import PathArgument, integer_network, open_model
 from pyrospike.common.errors import InputError
 from pyrospike.common.files import content_digest, foreign_file, write_folder
+from pyrospike.data.audio.spec import MelFrontEnd
+from pyrospike.graph.hops import in_hops
 from pyrospike.hw.diagram import DIAGRAM
 from pyrospike.hw.emit import PREFIX, WAIVERS, emit, lint_waivers
 from pyrospike.hw.manifest import MANIFEST, MAPPED, MODEL, RTL, Manifest
@@ -44,7 +47,9 @@ def design_files(
         synthesis_sources=[f"{MAPPED if name in mapped else RTL}/{name}" for name in verilog],
         board=board,
         model_hash=f"{network_hash(chosen.network):016x}",
+        stream=chosen.network.streaming,
         latency_cycles=chosen.latency,
+        interval_cycles=chosen.interval,
         resources=chosen.resources,
         stages=chosen.estimates,
         probes={stage.name: list(stage.probes.values()) for stage in core.stages},
@@ -83,20 +88,43 @@ def plan_core(
     latency: int | None = None,
     budget: Resources | None = None,
     loadable: bool = False,
+    stream: bool = False,
 ) -> PlannedCore:
     budget = budget or board.budget
     if goal not in ("fast", "small"):
         raise InputError(f"the goal must be fast or small, not {goal!r}.")
     network = integer_network(model, name)
     try:
+        network = in_hops(network) if stream else network
         plans = candidates(network, budget, board.fabric, loadable=loadable)
+        if stream and isinstance(mel := model.trained.frontend, MelFrontEnd):
+            plans = _keeping_up(plans, budget, mel, board)
         return PlannedCore(model, choose(plans, budget, goal, latency), plans)
     except InputError as error:
         raise InputError(f"{name} on {board.title}: {error}") from None
 
 
+def _keeping_up(plans: list[Plan], budget: Resources, mel: MelFrontEnd, board: Board) -> list[Plan]:
+    """The plans that are done with a hop of sound before the next."""
+    network = plans[0].network
+    frames = mel.frames * prod(network.input.sample_shape) / prod(network.whole.input.sample_shape)
+    cycles = frames * mel.hop / mel.rate * board.clock_mhz * 1e6
+    quick = [plan for plan in plans if plan.interval <= cycles]
+    if any(plan.fits(budget) for plan in quick) or not any(plan.fits(budget) for plan in plans):
+        return quick or plans
+    raise InputError(
+        f"no plan that fits keeps up with the sound, which leaves {cycles:,.0f} cycles a hop. "
+        "Raise --clock, or choose a larger board."
+    )
+
+
 def _plan_cores(
-    names: Sequence[PathArgument], board: Board, goal: Goal, latency: int | None, loadable: bool
+    names: Sequence[PathArgument],
+    board: Board,
+    goal: Goal,
+    latency: int | None,
+    loadable: bool,
+    stream: bool,
 ) -> list[PlannedCore]:
     """The later models are made small, each with a DMA, and the first gets what is left."""
     if len(names) > MAX_CORES:
@@ -108,7 +136,8 @@ def _plan_cores(
         core = plan_core(open_model(name), name, board, "small", budget=budget)
         cores.insert(0, core)
         budget += core.chosen.resources * -1
-    return [plan_core(open_model(first), first, board, goal, latency, budget, loadable), *cores]
+    core = plan_core(open_model(first), first, board, goal, latency, budget, loadable, stream)
+    return [core, *cores]
 
 
 def _summary(cores: list[PlannedCore], board: Board) -> Planned:
@@ -163,11 +192,12 @@ def plan(
     latency: int | None = None,
     beside: Sequence[PathArgument] = (),
     loadable: bool = False,
+    stream: bool = False,
     clock_mhz: float | None = None,
 ) -> Planned:
     """What `build` would choose, without writing anything."""
     target = load_board(str(board), clock_mhz)
-    cores = _plan_cores([model, *beside], target, goal, latency, loadable)
+    cores = _plan_cores([model, *beside], target, goal, latency, loadable, stream)
     return _summary(cores, target)
 
 
@@ -180,15 +210,17 @@ def build(
     latency: int | None = None,
     beside: Sequence[PathArgument] = (),
     loadable: bool = False,
+    stream: bool = False,
     clock_mhz: float | None = None,
 ) -> Built:
     """Plan a quantized model for a board, and write its Verilog, firmware and scripts to `output`.
 
     Each model in `beside` gets a core of its own in the same design, in a subfolder. With
-    `loadable`, a driver can replace `model` with another of its shape; see `pack`.
+    `loadable`, a driver can replace `model` with another of its shape; see `pack`. With `stream`,
+    the core of `model` takes only new input, and gives a result for each hop.
     """
     target = load_board(str(board), clock_mhz)
-    cores = _plan_cores([model, *beside], target, goal, latency, loadable)
+    cores = _plan_cores([model, *beside], target, goal, latency, loadable, stream)
     files: dict[str, bytes | str] = {}
     sites = target.family.sites[: len(cores)]
     for site, core in zip(sites, cores, strict=True):

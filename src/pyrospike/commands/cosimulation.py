@@ -54,7 +54,7 @@ def cosimulate(
 def summarize(
     design: Design, samples: Samples, codes: Ints, batches: list[SimulatedBatch]
 ) -> Findings:
-    network, classes = design.network, design.trained.classes
+    network, classes = design.network.whole, design.trained.classes
     totals = {name: Comparison() for name in ("verilog", "snntorch", "float")}
     for batch in batches:
         for name, comparison in batch.comparisons.items():
@@ -110,7 +110,7 @@ def summarize(
 
 
 def _batch_size(design: Design) -> int:
-    return max(2, integer.batch_size(design.network))
+    return max(2, integer.batch_size(design.network.whole))
 
 
 def _on_worker(
@@ -138,7 +138,7 @@ def _here(
 
 
 def _check(design: Design, simulator: BulkSimulator, x: Floats, codes: Ints) -> SimulatedBatch:
-    network, family = design.network, family_of(design.trained)
+    network, family = design.network.whole, family_of(design.trained)
     results, traces = integer.trace(network, codes)
     floating, float_traces = family.trace_float(design.trained, network, x)
     comparisons = {
@@ -146,7 +146,7 @@ def _check(design: Design, simulator: BulkSimulator, x: Floats, codes: Ints) -> 
         "float": Comparison.of(traces, float_traces),
     }
     try:
-        run = simulator.run(codes)
+        run = simulator.run_samples(codes)
     except BrokenCore as error:
         broken = [Mismatch(at, "core", str(error)) for at in range(len(x))]
         nothing = decide(0 * results.scores, results.flags | Flag.NO_MODEL, network.alarm)

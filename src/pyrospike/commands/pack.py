@@ -27,13 +27,12 @@ def image_for(design: Design, model: Model, name: PathArgument) -> bytes:
         for part in ("frontend", "classes"):
             if getattr(model.trained, part) != getattr(design.trained, part):
                 raise InputError(f"it differs in its {part}. Build a core for this model.")
-        image = loadable.pack(
-            design.network, design.manifest.slots, network, design.manifest.board.fabric
-        )
+        built, manifest = design.network, design.manifest
+        image = loadable.pack(built, manifest.slots, network, manifest.board.fabric)
     except InputError as error:
         raise InputError(f"{name} cannot be loaded into {design.folder}: {error}") from None
     # For the driver's self-test: what this model makes of the design's first golden vector.
-    test = integer.run(network, golden_codes(design.trained, design.network)[:1])
+    test = integer.run(network, golden_codes(design.trained, built.whole)[:1])
     own = model.trained.calibration
     calibration = own.margin, own.sure, ~(own.margin + own.sure)
     words = np.array([*test.labels, *test.flags, *test.scores[0], *calibration])

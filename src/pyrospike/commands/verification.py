@@ -125,13 +125,13 @@ def _samples(design: Design, options: VerifyOptions) -> Samples:
         samples = front_end.read_labelled(trained, options.data, options.split).spread(
             options.limit
         )
-    mark_misfits(samples, trained, design.network)
+    mark_misfits(samples, trained, design.network.whole)
     return samples
 
 
 def _simulate(design: Design, samples: Samples, options: VerifyOptions, drafts: Path) -> Findings:
     log.info("Simulating %d samples: %s", len(samples), samples.source)
-    codes = design.network.input.encode(samples.x)
+    codes = design.network.whole.input.encode(samples.x)
     batches = cosimulate(design, samples.x, codes, options.jobs, options.scheduler)
     findings = summarize(design, samples, codes, batches)
     findings["cocotb"] = _cocotb(design, codes, _suspects(findings), options, drafts)
@@ -160,7 +160,7 @@ def _cocotb(
     """Samples that mismatched come first, so that a waveform shows them."""
     wanted = options.cocotb
     if wanted is None:
-        wanted = options.waves or design.manifest.latency_cycles <= COCOTB_LATENCY_LIMIT
+        wanted = options.waves or design.manifest.interval_cycles <= COCOTB_LATENCY_LIMIT
     if wanted:
         log.info("Running the cocotb regression")
     else:
@@ -171,9 +171,10 @@ def _cocotb(
     order = dict.fromkeys(suspects + evenly_spaced(len(codes), COCOTB_SAMPLES))
     chosen = codes[list(order)[:count]]
     reference: Traces = {}
-    if wanted and design.network.equals_snntorch:
-        reference = trace_snntorch(design.network, chosen)
-    job = Job(design, chosen, reference)
+    network = design.network
+    if wanted and network.equals_snntorch and not network.streaming:
+        reference = trace_snntorch(network, chosen)
+    job = Job(design, network.packets_of(chosen), reference)
     results = run_regression(job, drafts, only=only, waves=options.waves)
     if options.stages:
         results += run_stages(job)
@@ -181,7 +182,7 @@ def _cocotb(
 
 
 def _drawn_sample(design: Design, samples: Samples, findings: Findings) -> DrawnSample:
-    trained, network = design.trained, design.network
+    trained, network = design.trained, design.network.whole
     at = next(iter(_suspects(findings)), 0)
     x = samples.x[at : at + 1]
     floating = family_of(trained).trace_float(trained, network, x)[1]

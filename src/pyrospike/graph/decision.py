@@ -18,6 +18,7 @@ class Flag(enum.IntFlag):
     SHORT_PACKET = 4
     LONG_PACKET = 8
     NO_MODEL = 16
+    NOT_FILLED = 32
 
     def describe(self) -> str:
         return "; ".join(_MEANINGS[flag] for flag in self)
@@ -29,6 +30,7 @@ _MEANINGS = {
     Flag.SHORT_PACKET: "the packet ended early, or a word lacked bytes",
     Flag.LONG_PACKET: "the packet went on past the sample's end",
     Flag.NO_MODEL: "no whole model was loaded",
+    Flag.NOT_FILLED: "a streaming core's window has yet to fill with good input",
 }
 
 

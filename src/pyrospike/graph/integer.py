@@ -12,7 +12,7 @@ from threadpoolctl import ThreadpoolController
 from pyrospike.common.arrays import Ints, Traces
 from pyrospike.graph.decision import Results, decide
 from pyrospike.graph.network import INPUT, Network
-from pyrospike.graph.node import Record
+from pyrospike.graph.node import Record, State
 
 _MOST_AT_ONCE = 1024  # samples; the values of more leave the cache, however small the network
 _libraries = cache(ThreadpoolController)
@@ -30,37 +30,45 @@ def batch_size(network: Network) -> int:
 
 
 def _tracer(
-    network: Network, margin: int, *, keep: bool
+    network: Network, margin: int, state: State, *, keep: bool
 ) -> Callable[[Ints], tuple[Results, Traces]]:
     """Does once whatever does not depend on the samples. Traces that it does not `keep` leave their
     memory to the next layer."""
-    runners = [(vertex, vertex.node.runner(vertex)) for vertex in network.vertices]
+    runners = [(vertex, network.runner(vertex)) for vertex in network.vertices]
     form = network.input
 
     def traced(codes: Ints) -> tuple[Results, Traces]:
         values = {INPUT: codes.reshape(-1, *form.shape[:2], form.steps, form.shape[2])}
-        record = Record(flags=np.zeros(len(values[INPUT]), np.int64))
+        record = Record(flags=np.zeros(len(values[INPUT]), np.int64), state=state)
         for vertex, run_node in runners:
             values[vertex.name] = run_node([values[name] for name in vertex.inputs], record)
             if not keep:
                 record.traces.clear()
+        state.hops += len(record.flags)
         scores = values[vertex.name][:, 0, 0, 0]
         return decide(scores, record.flags, network.alarm, margin), record.traces
 
     return traced
 
 
-def trace(network: Network, codes: Ints, margin: int = 0) -> tuple[Results, Traces]:
-    """Results and every layer's live values for codes as `InputFormat` shapes them."""
-    return _tracer(network, margin, keep=True)(codes)
+def trace(
+    network: Network, codes: Ints, margin: int = 0, state: State | None = None
+) -> tuple[Results, Traces]:
+    """Results and every layer's live values for codes as `InputFormat` shapes them.
+
+    A streaming network takes them as the hops that follow `state`, and moves that on. Values that
+    depend on rows from before the stream's start are masked.
+    """
+    return _tracer(network, margin, state or State(), keep=True)(codes)
 
 
-def run(network: Network, codes: Ints, margin: int = 0) -> Results:
-    """Results for any number of samples."""
+def run(network: Network, codes: Ints, margin: int = 0, state: State | None = None) -> Results:
+    """The results of `trace`, for any number of samples."""
     size = min(2 * batch_size(network), _MOST_AT_ONCE)
-    traced = _tracer(network, margin, keep=False)
+    traced = _tracer(network, margin, state or State(), keep=False)
     batches = (codes[at : at + size] for at in range(0, len(codes), size))
-    with one_blas_thread(), ThreadPoolExecutor(os.cpu_count()) as pool:
+    threads = 1 if network.streaming else os.cpu_count()
+    with one_blas_thread(), ThreadPoolExecutor(threads) as pool:
         if len(codes) <= size:
             return traced(codes)[0]
         return Results.joined(list(pool.map(lambda batch: traced(batch)[0], batches)))

@@ -6,9 +6,10 @@ from math import prod
 
 from msgspec import Struct
 
+from pyrospike.common.arrays import Ints, Traces
 from pyrospike.graph.ccnn.layer import CcnnLayer
 from pyrospike.graph.inputs import InputFormat, PoissonNode
-from pyrospike.graph.node import Edge, Node, Shape, Vertex
+from pyrospike.graph.node import Edge, Node, Runner, Shape, Vertex
 from pyrospike.graph.read_out import ReadOutNode
 from pyrospike.graph.spiking.layer import SpikingLayer
 
@@ -79,6 +80,31 @@ class Network(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
             sources = [edges[name] for name in inputs[node.name]]
             vertices.insert(0, Vertex(node, inputs[node.name], sources, output, live, self.steps))
         return vertices
+
+    def runner(self, vertex: Vertex) -> Runner:
+        return vertex.node.runner(vertex)
+
+    @property
+    def whole(self) -> "Network":
+        """The network that takes whole samples. That of a streaming core takes hops of them."""
+        return self
+
+    @property
+    def streaming(self) -> bool:
+        return self.whole is not self
+
+    @property
+    def hops_to_fill(self) -> int:
+        """How many packets in a row reach a result."""
+        return 1
+
+    def packets_of(self, codes: Ints) -> Ints:
+        """The codes of `hops_to_fill` packets for each whole sample. The last gives its result."""
+        return codes
+
+    def traces_of_samples(self, traces: Traces) -> Traces:
+        """From the traces of those packets."""
+        return traces
 
     @property
     def largest_map(self) -> int:

@@ -25,11 +25,20 @@ class Edge:
 
 
 @dataclass
+class State:
+    """What a stream carries from one run to the next. A new one stands for a reset or a gap."""
+
+    hops: int = 0  # so far
+    kept: dict[str, Values] = field(default_factory=dict)  # by each node for itself
+
+
+@dataclass
 class Record:
     """What a run notes beside the values that pass along the edges."""
 
     flags: Ints  # [sample]: the `Flag` bits that any node has raised
     traces: Traces = field(default_factory=dict)
+    state: State = field(default_factory=State)
 
 
 Runner = Callable[[Sequence[Values], Record], Values]
@@ -75,6 +84,7 @@ class Vertex:
     output: Edge
     live: Shape  # the top left part of the output that reaches the scores
     steps: int  # of the whole network
+    kept: int = 0  # in a stream: the rows of its source that it keeps from earlier hops
 
     @property
     def name(self) -> str:

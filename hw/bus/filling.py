@@ -1,0 +1,41 @@
+"""Whether a streaming core's window is full of good input."""
+
+from amaranth.hdl import Module, Signal
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
+
+from pyrospike.hw.blocks.logic import named
+from pyrospike.hw.checks import at_least
+
+
+class Filling(wiring.Component):
+    """`filled` is high while a packet `ends`, if that is the last of `hops` good ones in a row.
+
+    A packet is `under_way` from its first beat to its last, and ends a cycle later. It is good
+    unless it is `bad` as it ends, or a `gap` fell while it was under way. A gap between two packets
+    also breaks the row.
+    """
+
+    under_way: In(1)
+    ends: In(1)
+    bad: In(1)
+    gap: In(1)
+    filled: Out(1)
+
+    def __init__(self, hops: int) -> None:
+        at_least(1, hops=hops)
+        self._hops = hops
+        super().__init__()
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        missing = Signal(range(self._hops), init=self._hops - 1)
+        broken = Signal()
+        good = named(m, ~self.bad & ~broken, "good")
+        m.d.comb += self.filled.eq(good & (missing == 0))
+        m.d.sync += broken.eq(self.gap & self.under_way | broken & ~self.ends)
+        with m.If(self.gap | self.ends & ~good):
+            m.d.sync += missing.eq(missing.init)
+        with m.Elif(self.ends & (missing != 0)):
+            m.d.sync += missing.eq(missing - 1)
+        return m

@@ -1,0 +1,59 @@
+"""The rows that a node keeps from one hop of a stream to the next."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from pyrospike.graph.node import Node, Record, Runner, Values, Vertex
+
+
+class WindowNode(Node, frozen=True, tag="window"):
+    """Gives the kept rows and the new ones, for nodes that cannot keep rows themselves."""
+
+    def runner(self, vertex: Vertex) -> Runner:
+        def run(sources: Sequence[Values], record: Record) -> Values:
+            (record.traces[f"{self.name}.output"],) = sources
+            return sources[0]
+
+        return run
+
+
+def on_each_window(vertex: Vertex) -> Runner:
+    """Runs the node once for each hop, on the kept rows and the new."""
+    run_node = vertex.node.runner(vertex)
+
+    def run(sources: Sequence[Values], record: Record) -> Values:
+        (new,) = sources
+        hops, rows = new.shape[:2]
+        stream = _after_kept_rows(vertex, new, record)
+        windows = np.arange(hops)[:, np.newaxis] * rows + np.arange(vertex.kept + rows)
+        return run_node([stream[windows]], record)
+
+    return run
+
+
+def on_all_rows(vertex: Vertex) -> Runner:
+    """Runs a convolution once, down the rows of all the hops."""
+
+    def run(sources: Sequence[Values], record: Record) -> Values:
+        (new,) = sources
+        hops, (rows, columns, channels) = len(new), vertex.live
+        tall = replace(vertex, live=(hops * rows, columns, channels))
+        stream, noted = _after_kept_rows(vertex, new, record), Record(record.flags)
+        output = tall.node.runner(tall)([stream[np.newaxis]], noted)
+        for name, values in noted.traces.items():
+            record.traces[name] = values.reshape(hops, -1, *values.shape[2:])
+        return output.reshape(hops, -1, *output.shape[2:])
+
+    return run
+
+
+def _after_kept_rows(vertex: Vertex, new: Values, record: Record) -> Values:
+    """One map [row, column, step, channel]. Before a stream's start, the rows are zeros."""
+    kept, shape = record.state.kept, new.shape[2:]
+    if vertex.name not in kept:
+        kept[vertex.name] = np.zeros((vertex.kept, *shape), new.dtype)
+    stream = np.concatenate([kept[vertex.name], new.reshape(-1, *shape)])
+    kept[vertex.name] = stream[len(stream) - vertex.kept :].copy()
+    return stream

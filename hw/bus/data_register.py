@@ -33,16 +33,18 @@ class DataRegister(wiring.Component):
 
     COST = Resources(lut=85, ff=50)
 
-    s_axis: In(AXI_STREAM)
-    m_axis: Out(AXI_STREAM)
-    port: In(DATA_PORT)
-    packets: Out(AXI_STREAM)
-    results: In(AXI_STREAM)
-
     def __init__(self, words: int) -> None:
         at_least(1, words=words)
         self._words = words
-        super().__init__()
+        super().__init__(
+            {
+                "s_axis": In(AXI_STREAM),
+                "m_axis": Out(AXI_STREAM),
+                "port": In(DATA_PORT),
+                "packets": Out(AXI_STREAM),
+                "results": In(AXI_STREAM),
+            }
+        )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()

@@ -16,16 +16,12 @@ class Filling(wiring.Component):
     also breaks the row.
     """
 
-    under_way: In(1)
-    ends: In(1)
-    bad: In(1)
-    gap: In(1)
-    filled: Out(1)
-
     def __init__(self, hops: int) -> None:
         at_least(1, hops=hops)
         self._hops = hops
-        super().__init__()
+        super().__init__(
+            {"under_way": In(1), "ends": In(1), "bad": In(1), "gap": In(1), "filled": Out(1)}
+        )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()

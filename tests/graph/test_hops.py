@@ -9,7 +9,7 @@ from pyrospike.bundled import model_path
 from pyrospike.graph import integer
 from pyrospike.graph.decision import Flag
 from pyrospike.graph.hops import in_hops
-from pyrospike.graph.node import State
+from pyrospike.graph.node import StreamState
 from pyrospike.modelfile import load_model, network_hash
 
 
@@ -28,7 +28,7 @@ def test_each_hop_gives_the_result_of_its_window(seed):
     network = in_hops(whole)
     fill, rows = network.hops_to_fill, whole.input.shape[0]
     hops = random_codes(network.input, fill + 5, rng)
-    state, cut = State(), rng.integers(1, len(hops))
+    state, cut = StreamState(), rng.integers(1, len(hops))
     first, second = (integer.run(network, part, state=state) for part in np.split(hops, [cut]))
     got = first.joined([first, second])
     assert (got.flags[: fill - 1] == Flag.NOT_FILLED).all()

@@ -129,8 +129,9 @@ def in_hops(network: Network) -> Network:
     shared = _count_shared(network)
     stride = prod(_stride(_layer(each)) for each in network.vertices[:shared])
     new_rows = min(ceil(rows / HOPS_A_WINDOW / stride), _window_rows(network, shared) - 1)
-    form = structs.replace(network.input, shape=(new_rows * stride, *others))
-    return HopNetwork(**structs.asdict(network) | {"input": form}, model=network, shared=shared)
+    fields = structs.asdict(network)
+    fields["input"] = structs.replace(network.input, shape=(new_rows * stride, *others))
+    return HopNetwork(**fields, model=network, shared=shared)
 
 
 def _count_shared(network: Network) -> int:
@@ -207,5 +208,5 @@ def _mask_first(traces: Traces, vertex: str, hops: Fraction) -> None:
     """Until it has filled, a core works on whatever its memories held."""
     for name in _names_of(traces, vertex):
         mask = np.zeros(traces[name].shape, bool)
-        mask.reshape(-1, *mask.shape[2:])[: ceil(hops * mask.shape[1])] = True
+        mask.reshape(-1, *mask.shape[2:])[: ceil(hops * traces[name].shape[1])] = True
         traces[name] = np.ma.array(traces[name], mask=mask)

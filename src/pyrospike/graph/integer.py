@@ -12,7 +12,7 @@ from threadpoolctl import ThreadpoolController
 from pyrospike.common.arrays import Ints, Traces
 from pyrospike.graph.decision import Results, decide
 from pyrospike.graph.network import INPUT, Network
-from pyrospike.graph.node import Record, State
+from pyrospike.graph.node import Record, StreamState
 
 _MOST_AT_ONCE = 1024  # samples; the values of more leave the cache, however small the network
 _libraries = cache(ThreadpoolController)
@@ -30,7 +30,7 @@ def batch_size(network: Network) -> int:
 
 
 def _tracer(
-    network: Network, margin: int, state: State, *, keep: bool
+    network: Network, margin: int, state: StreamState, *, keep: bool
 ) -> Callable[[Ints], tuple[Results, Traces]]:
     """Does once whatever does not depend on the samples. Traces that it does not `keep` leave their
     memory to the next layer."""
@@ -52,20 +52,22 @@ def _tracer(
 
 
 def trace(
-    network: Network, codes: Ints, margin: int = 0, state: State | None = None
+    network: Network, codes: Ints, margin: int = 0, state: StreamState | None = None
 ) -> tuple[Results, Traces]:
     """Results and every layer's live values for codes as `InputFormat` shapes them.
 
     A streaming network takes them as the hops that follow `state`, and moves that on. Values that
     depend on rows from before the stream's start are masked.
     """
-    return _tracer(network, margin, state or State(), keep=True)(codes)
+    return _tracer(network, margin, state or StreamState(), keep=True)(codes)
 
 
-def run(network: Network, codes: Ints, margin: int = 0, state: State | None = None) -> Results:
+def run(
+    network: Network, codes: Ints, margin: int = 0, state: StreamState | None = None
+) -> Results:
     """The results of `trace`, for any number of samples."""
     size = min(2 * batch_size(network), _MOST_AT_ONCE)
-    traced = _tracer(network, margin, state or State(), keep=False)
+    traced = _tracer(network, margin, state or StreamState(), keep=False)
     batches = (codes[at : at + size] for at in range(0, len(codes), size))
     threads = 1 if network.streaming else os.cpu_count()
     with one_blas_thread(), ThreadPoolExecutor(threads) as pool:

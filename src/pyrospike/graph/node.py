@@ -25,7 +25,7 @@ class Edge:
 
 
 @dataclass
-class State:
+class StreamState:
     """What a stream carries from one run to the next. A new one stands for a reset or a gap."""
 
     hops: int = 0  # so far
@@ -38,7 +38,7 @@ class Record:
 
     flags: Ints  # [sample]: the `Flag` bits that any node has raised
     traces: Traces = field(default_factory=dict)
-    state: State = field(default_factory=State)
+    state: StreamState = field(default_factory=StreamState)
 
 
 Runner = Callable[[Sequence[Values], Record], Values]

@@ -23,14 +23,19 @@ class LinearDesign:
     def __init__(self, slots: Slots, passes: int) -> None:
         self.slots, layer = slots, slots.layer
         self.units = units = len(layer.hidden.bias)
-        by_position = layer.hidden.weights.reshape(units, layer.steps, -1).transpose(2, 0, 1)
+        sums = layer.hidden.ranges([OUTPUTS] * layer.hidden.weights.shape[1])
+        # A unit whose sum is never positive needs no multiplier in either layer.
+        fires = np.array([span.high > 0 for span in sums])
+        incoming = np.where(fires[:, np.newaxis], layer.hidden.weights, 0)
+        outgoing = np.where(fires, layer.output.weights, 0)
+        by_position = incoming.reshape(units, layer.steps, -1).transpose(2, 0, 1)
         weights = slots.cut(by_position).swapaxes(1, 2).reshape(slots.count, units, -1)
         groups = min(slots.pace, units)
         self.hidden = MatrixDesign(
             layer.hidden,
             weights,
             [OUTPUTS] * weights.shape[2],
-            layer.hidden.ranges([OUTPUTS] * layer.hidden.weights.shape[1]),
+            sums,
             slots.device,
             groups=groups,
             passes=slots.pace // groups,
@@ -38,7 +43,7 @@ class LinearDesign:
         )
         self.rectified = [Range(0, max(0, span.high)) for span in self.hidden.results]
         spare = self.hidden.groups * self.hidden.units - units
-        by_group = np.pad(layer.output.weights, [(0, 0), (0, spare)]).reshape(
+        by_group = np.pad(outgoing, [(0, 0), (0, spare)]).reshape(
             -1, self.hidden.groups, self.hidden.units
         )
         self.output = MatrixDesign(
@@ -53,8 +58,7 @@ class LinearDesign:
         self.latency = self.hidden.latency + self.output.latency
         layout = Layout(1, 1, units, group=self.hidden.units, bits=bits(hull(self.rectified)))
         self.probe = Probe("hidden", layout, within="hidden_layer")
-        weighted = np.count_nonzero(by_group, axis=(0, 1))
-        self.useful = [at for at, span in enumerate(self.rectified) if span.high and weighted[at]]
+        self.useful = np.flatnonzero(by_group.any(axis=(0, 1))).tolist()
 
     def relu(self, m: Module, total: Value, unit: int) -> Value:
         total = fitted(m, total, self.hidden.results[unit])

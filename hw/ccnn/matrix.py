@@ -87,15 +87,14 @@ class MatrixDesign:
         used = np.count_nonzero(table, axis=0) > 0
         self.used_columns = [np.flatnonzero(row).tolist() for row in used]  # by unit
         self.multipliers = int(used.sum())
-        far_apart = device.far_apart(self.multipliers)
-        self.weights = ConstantTable(table[:, used], device, far_apart=far_apart)
+        self.copies = device.far_apart(self.multipliers)
+        self.weights = ConstantTable(table[:, used], device, far_apart=self.copies)
         self._spans = np.stack([table.min(axis=0), table.max(axis=0)], axis=2).tolist()
         self.bias = np.pad(affine.bias, (0, spare_outputs)).reshape(self.groups, self.units)
         self.results = [hull(results[unit :: self.units]) for unit in range(self.units)]
         self.payload = Axis("unit", shape_of(*hull(results)), self.units)
         self.trees = [self._tree(unit) for unit in range(self.units)]
         self.depth = max(tree.depth for tree in self.trees)
-        self.copies = device.far_apart(int(used.sum(axis=0).max(initial=0)))
         self.choice_cycles = 1 if self.passes > 1 or self.copies else 0
         self.latency = self.choice_cycles + self.cycles + 1 + self.depth
         if self.accumulates:

@@ -18,7 +18,7 @@ class ConstantTable:
 
     A bit that never changes is a constant, and bits that always agree are stored once: a table of
     eight rows has at most 254 bits a word, however many columns it has. If the columns' users
-    lie `far_apart` and would share most bits, `follow` gives each column a register of its own.
+    lie `far_apart`, `follow` gives each column a register of its own.
     """
 
     def __init__(self, values: Ints, device: Device, *, far_apart: bool = False) -> None:
@@ -34,7 +34,7 @@ class ConstantTable:
             Storage(device) if self.depth <= SHALLOW else Storage(device, luts_per_bram=56)
         )
         self._stored = list(dict.fromkeys(changing))
-        self._copies = far_apart and len(changing) > 2 * len(self._stored)
+        self._copies = far_apart and bool(changing)
 
     @property
     def cost(self) -> Resources:

@@ -2,10 +2,12 @@
 
 from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
 
-from pyrospike.hw.blocks.logic import index_bits, stepped
+from pyrospike.hw.blocks.logic import SHORT_COUNT_BITS, index_bits, stepped
 from pyrospike.hw.checks import at_least
 
 COUNTER_LUTS = 1.6  # for each bit
+RIPPLE_BITS = 10  # of a count, which synthesis may chain through five levels of LUTs
+LOW_BITS = 6
 
 
 class Loop:
@@ -24,7 +26,7 @@ class Loop:
         if count > 1:
             self.index = Signal(index_bits(count), name=name)
             self.last = Signal(name=f"{name}_last")
-            following = stepped(self.index)
+            following = self._stepped(m, name, advance)
             if count.bit_count() > 1:  # a power of two wraps by itself
                 following = Mux(self.last, 0, following)
             self.last_but_one = self.index == count - 2
@@ -34,6 +36,16 @@ class Loop:
         self.wraps: Value = advance & self.last
         # The index in the next cycle.
         self.upcoming: Value = Mux(advance, following, self.index)
+
+    def _stepped(self, m: Module, name: str, advance: Value) -> Value:
+        """A long count in plain logic has the carry out of its low bits in a register."""
+        if not RIPPLE_BITS < len(self.index) <= SHORT_COUNT_BITS:
+            return stepped(self.index)
+        low, high = self.index[:LOW_BITS], self.index[LOW_BITS:]
+        carry = Signal(name=f"{name}_carry")
+        with m.If(advance):
+            m.d.sync += carry.eq((low == (1 << LOW_BITS) - 2) & ~self.last)
+        return Cat(stepped(low), stepped(Cat(carry, high))[1:])
 
 
 def nest(m: Module, advance: Value, **counts: int) -> list[Loop]:

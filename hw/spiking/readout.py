@@ -69,5 +69,10 @@ class ScoreReadout(Stage):
             m.d.sync += [self.o.valid.eq(0), Cat(scores).eq(0)]
         m.d.comb += self.i.ready.eq(~self.o.valid)
         if self._kind == "spikes":
-            m.d.comb += self.o.p.flags.eq(Mux(Cat(scores).any(), 0, Flag.NO_SPIKES.value))
+            spiked = Signal()  # a test of all the scores would lengthen the decision's path
+            with m.If(take & self.i.p[0].as_value().any()):
+                m.d.sync += spiked.eq(1)
+            with m.If(self.o.valid & self.o.ready):
+                m.d.sync += spiked.eq(0)
+            m.d.comb += self.o.p.flags.eq(Mux(spiked, 0, Flag.NO_SPIKES.value))
         return m

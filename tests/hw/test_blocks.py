@@ -10,6 +10,7 @@ from amaranth.sim import Simulator
 from pyrospike.boards.device import ECP5, SERIES_7, ULTRASCALE_PLUS
 from pyrospike.hw.blocks.adders import WeightedSum
 from pyrospike.hw.blocks.delay import Delay
+from pyrospike.hw.blocks.loops import Loop
 from pyrospike.hw.blocks.parameters import Parameters, ParameterTable
 from pyrospike.hw.blocks.queue import Queue
 from pyrospike.hw.blocks.storage import LARGEST_ARRAY, Storage
@@ -168,3 +169,12 @@ def test_a_large_table_is_arrays_that_vivado_takes(luts_per_bram):
     arrays = re.findall(r"memory width (\d+) size (\d+)", netlist.rtlil)
     bits = [int(width) * int(words) for width, words in arrays]
     assert max(bits) <= LARGEST_ARRAY < 1_000_000 < sum(bits)
+
+
+@pytest.mark.parametrize("count", [17 * 64 - 1, 17 * 64, 2048])
+def test_a_long_loop_carries_and_wraps(count):
+    m, advance = Module(), Signal()
+    loop = Loop(m, "loop", count, advance)
+    steps = np.random.default_rng(0).random(count + 500) < 0.9
+    seen = through_pipeline(m, advance, steps.tolist(), loop.index, 1)
+    assert seen == (np.cumsum(steps) % count).tolist()

@@ -1,12 +1,28 @@
-# Links a program around a verilated model. PROGRAM_SOURCES and PROGRAM_LIBS come from the caller.
+# Compiles a verilated model and the programs around it. UNITS, PROGRAM_FLAGS and PROGRAM_LIBS come
+# from the caller, and so does the folder `runtime`, which the target of that name filled.
 include Vtop.mk
 
-PROGRAM_OBJECTS = $(addsuffix .o,$(basename $(PROGRAM_SOURCES)))
+COMPILE = $(CXX) -O1 $(CXXFLAGS) $(CPPFLAGS)
 
 %.o: %.c
 	$(CXX) -x c -std=c99 -O2 $(PROGRAM_FLAGS) -c -o $@ $<
 
-program: $(PROGRAM_OBJECTS)
-	$(LINK) $(LDFLAGS) $^ Vtop__ALL.a runtime/*.o $(PROGRAM_LIBS) $(LDLIBS) -o $@
+%.o: %.cpp
+	$(COMPILE) -include runtime/common.h -c -o $@ $<
 
-runtime: $(VK_GLOBAL_OBJS)
+objects: $(addsuffix .o,$(basename $(UNITS)))
+
+program:
+	$(LINK) $(LDFLAGS) objects/*.o model/*.o runtime/*.o $(PROGRAM_LIBS) $(LDLIBS) -o $@
+
+# Reading Verilator's headers takes as long as compiling a small core, so they are precompiled.
+runtime/common.h.gch:
+	printf '#include "%s"\n' verilated.h verilated_dpi.h > runtime/common.h
+	$(COMPILE) -x c++-header runtime/common.h -o $@
+
+runtime/runtime.o:
+	printf '#include "%s.cpp"\n' $(VM_GLOBAL_FAST) $(VM_GLOBAL_SLOW) > runtime.cpp
+	$(COMPILE) -c -o $@ runtime.cpp
+
+.PHONY: objects program runtime
+runtime: runtime/common.h.gch runtime/runtime.o

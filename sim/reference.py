@@ -18,8 +18,20 @@ def trace_snntorch(network: Network, codes: Ints) -> Traces:
     if not network.spiking:
         return {}
     layers = [in_real_numbers(layer) for layer, _ in network.spiking]
-    x = from_positions(network.input.applied(codes, network.steps), torch.float64)
-    return live_traces(network, run_layers(layers, x, network.steps), currents=False)
+    x = from_positions(network.input.applied(codes, network.steps), _type_of_sums(network))
+    return live_traces(network, run_layers(layers, x, network.steps, precise=True), currents=False)
+
+
+def _type_of_sums(network: Network) -> torch.dtype:
+    """Single precision is far faster, and holds whole numbers exactly up to 24 bits. Without
+    oneDNN, PyTorch may convolve those by a transform, which rounds."""
+    for layer, vertex in network.spiking:
+        largest_input = max(max(-edge.low, edge.high) for edge in vertex.sources)
+        largest_weights = np.abs(layer.weights.astype(np.int64)).sum(axis=(1, 2, 3)).max()
+        largest = largest_input * int(largest_weights) + int(np.abs(layer.bias).max())
+        if largest * layer.pool_gain(currents=True) >= 1 << 24:
+            return torch.float64
+    return torch.float32 if torch.backends.mkldnn.is_available() else torch.float64
 
 
 def in_real_numbers(layer: SpikingLayer) -> FloatLayer:

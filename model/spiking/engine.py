@@ -53,6 +53,9 @@ def convolve(layer: FloatLayer | Branch, x: Tensor) -> Tensor:
     if flat.shape[1:] == weights.shape[1:]:
         currents = functional.linear(flat.flatten(1), weights.flatten(1), bias)[..., None, None]
     else:
+        if layer.stride != (1, 1):  # with channels last, oneDNN's AVX-512 code gets some wrong
+            plain = torch.contiguous_format
+            flat, weights = flat.clone(memory_format=plain), weights.clone(memory_format=plain)
         currents = functional.conv2d(flat, weights, bias, layer.stride)
     return torch.unflatten(currents, 0, x.shape[:2])
 
@@ -68,7 +71,9 @@ def pooled(pooling: Pooling, x: Tensor) -> Tensor:
         nothing = -torch.inf if pooling.kind == "max" else 0
         flat = functional.pad(flat, (*columns, *rows), value=nothing)
     if pooling.kind == "max":
-        flat = functional.max_pool2d(flat, pooling.size, pooling.stride)
+        # Many times faster than `max_pool2d`, which records where each maximum was.
+        for axis, size, stride in zip((2, 3), pooling.size, pooling.stride, strict=True):
+            flat = reduce(torch.maximum, flat.unfold(axis, size, stride).unbind(-1))
     else:
         flat = functional.avg_pool2d(flat, pooling.size, pooling.stride, divisor_override=1)
     return torch.unflatten(flat, 0, x.shape[:2])
@@ -104,7 +109,7 @@ def _snntorch_cell(neurons: FloatNeurons, like: Tensor) -> Any:
         **options,
         reset_mechanism=neurons.reset,
         reset_delay=neurons.reset_delay,
-        spike_grad=lambda excess: (excess > 0 if neurons.fire == ">" else excess >= 0).to(excess),
+        spike_grad=lambda excess: excess.gt_(0) if neurons.fire == ">" else excess.ge_(0),
     )
     snntorch.SpikingNeuron.instances.remove(cell)  # or snnTorch would keep it for ever
     if "kernel_size" in options:
@@ -114,21 +119,33 @@ def _snntorch_cell(neurons: FloatNeurons, like: Tensor) -> Any:
 
 @torch.no_grad()
 def fire(
-    neurons: FloatNeurons, currents: Tensor, steps: int, heard: Tensor | None = None
+    neurons: FloatNeurons,
+    currents: Tensor,
+    steps: int,
+    heard: Tensor | None = None,
+    *,
+    precise: bool = False,
 ) -> tuple[Tensor, Tensor]:
     """Spikes, and membranes as snnTorch returns them. Any feedback takes the spikes `heard`, if
-    they are given, so that one neuron's tie does not spread to the others."""
-    currents = currents.expand(steps, -1, -1, -1, -1)
-    spikes, membranes = currents.new_empty(currents.shape), currents.new_empty(currents.shape)
-    if neurons.in_snntorch and (heard is None or neurons.feedback is None):
-        cell = _snntorch_cell(neurons, currents[0])
-        for step, current in enumerate(currents):
-            spikes[step], *_, membranes[step] = cell(current)
-    else:
-        equations = Equations(neurons, currents[0])
-        for step, current in enumerate(currents):
+    they are given, so that one neuron's tie does not spread to the others.
+
+    If `precise`, the neurons work in double precision, and no membranes are kept.
+    """
+    dtype = torch.float64 if precise else currents.dtype
+    first = currents[0].to(dtype)
+    spikes = currents.new_empty((steps, *first.shape))
+    membranes = first.new_empty((0 if precise else steps, *first.shape))
+    in_snntorch = neurons.in_snntorch and (heard is None or neurons.feedback is None)
+    cell = _snntorch_cell(neurons, first) if in_snntorch else Equations(neurons, first)
+    for step in range(steps):
+        current = currents[step].to(dtype) if len(currents) > 1 else first
+        if in_snntorch:
+            spikes[step], *_, membrane = cell(current)
+        else:
             before = heard[step - 1] if heard is not None and step else None
-            spikes[step], membranes[step] = equations.step(current, before)
+            spikes[step], membrane = cell.step(current, before)
+        if not precise:
+            membranes[step] = membrane
     return spikes, membranes
 
 
@@ -139,15 +156,20 @@ def run_layer(
     steps: int,
     branches: Sequence[Tensor] = (),
     heard: Tensor | None = None,
+    *,
+    precise: bool = False,
 ) -> Activity:
-    """`branches` has the input of each of the layer's."""
+    """`branches` has the input of each of the layer's. If `precise`, only the sums are in the
+    precision of `x`, and only a readout's membranes are kept."""
     currents = convolve(layer, x)
     for branch, source in zip(layer.branches, branches, strict=True):
         currents = currents + convolve(branch, source)
     arriving = pool(layer, currents) if layer.pool_currents else currents
-    spikes, membranes = fire(layer.neurons, arriving, steps, heard)
     if layer.readout != "spikes":
+        arriving = arriving.double() if precise else arriving
+        spikes, membranes = fire(layer.neurons, arriving, steps, heard)
         return Activity(currents, spikes, membranes, membranes)
+    spikes, membranes = fire(layer.neurons, arriving, steps, heard, precise=precise)
     return Activity(
         currents, spikes, membranes, spikes if layer.pool_currents else pool(layer, spikes)
     )
@@ -160,7 +182,7 @@ def run_link(link: Link, sources: Sequence[Tensor]) -> Tensor:
 
 
 def run_graph(
-    graph: FloatGraph, x: Tensor, outputs: dict[str, Tensor] | None = None
+    graph: FloatGraph, x: Tensor, outputs: dict[str, Tensor] | None = None, *, precise: bool = False
 ) -> Iterator[Activity]:
     """Each layer's activity. `outputs` is filled with what the input and every node give."""
     outputs = {} if outputs is None else outputs
@@ -168,17 +190,20 @@ def run_graph(
     for node in graph.nodes:
         sources = [outputs[name] for name in inputs_of(node)]
         if isinstance(node, FloatLayer):
-            activity = run_layer(node, sources[0], graph.steps, sources[1:])
+            activity = run_layer(node, sources[0], graph.steps, sources[1:], precise=precise)
             outputs[node.name] = activity.output
             yield activity
         else:
             outputs[node.name] = run_link(node, sources)
 
 
-def run_layers(layers: Sequence[FloatLayer], x: Tensor, steps: int) -> Iterator[Activity]:
+def run_layers(
+    layers: Sequence[FloatLayer], x: Tensor, steps: int, *, precise: bool = False
+) -> Iterator[Activity]:
     """Of layers that need no links."""
     _, _, channels, rows, columns = x.shape
-    return run_graph(FloatGraph((rows, columns, channels), len(x), steps, tuple(layers)), x)
+    graph = FloatGraph((rows, columns, channels), len(x), steps, tuple(layers))
+    return run_graph(graph, x, precise=precise)
 
 
 def largest_map(graph: FloatGraph) -> int:

@@ -12,6 +12,7 @@ from pyrospike.common.templates import render
 from pyrospike.data.audio.spec import MelFrontEnd
 from pyrospike.data.sensors.spec import SensorFrontEnd
 from pyrospike.detection import rules
+from pyrospike.detection.follower import usual_hop
 from pyrospike.firmware.audio import tables as audio_tables
 from pyrospike.firmware.sensors import tables as sensor_tables
 from pyrospike.graph import integer
@@ -25,27 +26,30 @@ from pyrospike.modelfile import network_hash
 
 FIRMWARE = "firmware"  # within a core's folder
 _HERE = Path(__file__).parent
-# A wait gives up after this many latencies, in case the clock is slower than planned, and a time
-# that covers a busy memory.
-_TIMEOUT_LATENCIES, _TIMEOUT_MICROSECONDS = 10, 50_000
+# A wait gives up after the time of this many packets, in case the clock is slower than planned,
+# and a time that covers a busy memory.
+_TIMEOUT_INTERVALS, _TIMEOUT_MICROSECONDS = 10, 50_000
+_FOR_A_DMA, _FOR_A_STREAM = ("dma.c",), ("data.c", "hops.c", "hops.h")
 
 Source = Literal["audio", "sensors"]
 
 
 @dataclass(frozen=True)
 class Buffer:
-    """The memory that the DMA reads and writes."""
+    """The sizes of the input, and of the memory that a DMA reads and writes."""
 
-    packet_bytes: int
+    packet_bytes: int  # of a whole sample
+    input_bytes: int  # that the core takes for each result
     result_offset: int
     size: int
 
     @classmethod
     def of(cls, network: Network) -> "Buffer":
         line = system.CACHE_LINE_BYTES
-        packet = input_layout(network.input).beats * BUS_BYTES
+        whole, packet = (input_layout(n.input).beats * BUS_BYTES for n in (network.whole, network))
         offset = ceil(packet / line) * line
-        return cls(packet, offset, offset + ceil((1 + network.classes) * BUS_BYTES / line) * line)
+        size = offset + ceil((1 + network.classes) * BUS_BYTES / line) * line
+        return cls(whole, packet, offset, size)
 
 
 def why_no_c_front_end(
@@ -71,7 +75,8 @@ def why_no_c_front_end(
 
 def source_of(trained: FloatModel, network: Network) -> Source | None:
     """Which C front end feeds the network, if any does."""
-    if why_no_c_front_end(trained.frontend, network.input.sample_shape, network.input.bits):
+    form = network.whole.input
+    if why_no_c_front_end(trained.frontend, form.sample_shape, form.bits):
         return None
     return "audio" if isinstance(trained.frontend, MelFrontEnd) else "sensors"
 
@@ -83,11 +88,12 @@ def firmware_files(
     *,
     slot: system.CoreSite,
     latency_cycles: int,
+    interval_cycles: int,
     clock_mhz: float,
 ) -> dict[str, str]:
-    """`golden` holds the input codes of the golden vectors."""
+    """`golden` holds the input codes of the golden vectors, as whole samples."""
     source = source_of(trained, network)
-    timeout = _TIMEOUT_MICROSECONDS + _TIMEOUT_LATENCIES * ceil(latency_cycles / clock_mhz)
+    interval = ceil(interval_cycles / clock_mhz)
     values = {
         "network": network,
         "classes": trained.classes,
@@ -96,9 +102,11 @@ def firmware_files(
         "slot": slot,
         "model_hash": network_hash(network),
         "buffer": Buffer.of(network),
-        "vectors": _vectors(network, golden),
+        "vectors": _vectors(network.whole, golden),
         "latency_cycles": latency_cycles,
-        "timeout_microseconds": timeout,
+        "interval_cycles": interval_cycles,
+        "interval_microseconds": interval,
+        "timeout_microseconds": _TIMEOUT_MICROSECONDS + _TIMEOUT_INTERVALS * interval,
         "cache_line_bytes": system.CACHE_LINE_BYTES,
         "magic": registers.MAGIC,
         "registers": registers.REGISTERS.values(),
@@ -111,7 +119,7 @@ def firmware_files(
     programs = [_HERE / "programs/replay.c"]
     if source:
         states = [rules.next_state(*bits) for bits in product((False, True), repeat=5)]
-        values |= {"rules": rules, "next_states": states, "places": _places(network.input)}
+        values |= {"rules": rules, "next_states": states, "places": _places(network.whole.input)}
         generated.append("detection.h")
         folders |= {"detection": "lib", source: "lib"}
         others = {"audio": "source_sensors.c", "sensors": "source_audio.c"}[source]
@@ -120,21 +128,19 @@ def firmware_files(
     files = {f"programs/{path.name}": path.read_text() for path in programs}
     for folder, place in folders.items():
         files |= {f"{place}/{p.name}": p.read_text() for p in (_HERE / folder).glob("*.[ch]")}
-    for name in ("data.c", "hops.c", "hops.h"):
+    for name in _FOR_A_DMA if network.streaming else _FOR_A_STREAM:
         del files[f"lib/{name}"]
     files |= {f"lib/{name}": render(_HERE / f"templates/{name}.j2", **values) for name in generated}
     if source:
-        files |= _front_end_files(trained, source)
+        files |= _front_end_files(trained, network, source)
     files["Makefile"] = (_HERE / "firmware.mk").read_text()
     return dict(sorted(files.items()))
 
 
 def _vectors(network: Network, codes: Ints) -> list[tuple[int, int, list[int], list[int]]]:
-    """The first is the self-test, so it is a valid alarm where there is one."""
     results = integer.run(network, codes)
     columns = results.labels, results.flags, results.scores, input_words(network.input, codes)
-    vectors = zip(*(column.tolist() for column in columns), strict=True)
-    return sorted(vectors, key=lambda vector: (vector[1] != 0, vector[0] != network.alarm))
+    return list(zip(*(column.tolist() for column in columns), strict=True))
 
 
 def _places(form: InputFormat) -> dict[str, int]:
@@ -147,9 +153,10 @@ def _places(form: InputFormat) -> dict[str, int]:
     return dict(zip(("ROWS", "COLUMNS", "ROW_STRIDE", "RUN", "RUN_STRIDE"), sizes, strict=True))
 
 
-def _front_end_files(trained: FloatModel, source: Source) -> dict[str, str]:
+def _front_end_files(trained: FloatModel, network: Network, source: Source) -> dict[str, str]:
     if source == "audio":
         values = audio_tables.template_values(trained.mel)
+        values["hop_seconds"] = usual_hop(trained, network)
     else:
         values = sensor_tables.template_values(trained.sensors)
     names = "frontend.h", "frontend.c"

@@ -38,7 +38,7 @@ _LOWEST_LEAD = -(1 << 31)  # of every answer without a script
 
 def drill_alarm(simulator: SystemSimulator, model: FloatModel) -> WindowComparison:
     """Every state, step of the evidence and exit status, with the alarm held and self-clearing."""
-    own = rule_of(model)
+    own = rule_of(model, simulator.hop)
     quiet = [(ANSWER, -own.margin - 1)] * own.calm_windows
     drills: list[tuple[Script, Alarm, list[str]]]
     drills = [([*first, *quiet], Alarm(own), []) for first in ([], [("w", 0)], [("e", 0)])]
@@ -53,7 +53,7 @@ def drill_alarm(simulator: SystemSimulator, model: FloatModel) -> WindowComparis
         flags = ["--self-clearing"] if self_clearing else []
         drills.append((_script(own), Alarm(own, self_clearing), flags))
         for confirm, margin in others:
-            rule = rule_of(model, confirm=confirm, margin=margin)
+            rule = rule_of(model, simulator.hop, confirm, margin)
             options = [*flags, "--confirm", str(confirm), "--margin", str(margin)]
             drills.append((_script(rule), Alarm(rule, self_clearing), options))
     return joined(_drill_script(simulator, *drill) for drill in drills)
@@ -63,7 +63,7 @@ def drill_calibration(
     simulator: SystemSimulator, model: FloatModel, *options: str
 ) -> WindowComparison:
     """With `options`, the detector must follow this model's rule."""
-    own = rule_of(model)
+    own = rule_of(model, simulator.hop)
     return _drill_script(simulator, _script(own), Alarm(own), list(options))
 
 
@@ -107,7 +107,7 @@ def _played(script: Script, alarm: Alarm) -> Iterator[DetectorLine]:
 def drill_sound(simulator: SystemSimulator, model: FloatModel, path: Path) -> WindowComparison:
     frontend = model.mel
     to_pcm(faulty_sound(frontend)).tofile(path)
-    windows = sound_windows(frontend, str(path), rules.HOP_SECONDS, frontend.rate)
+    windows = sound_windows(frontend, str(path), simulator.hop, frontend.rate)
     return _drill_file(simulator, model, path, ["--rate", str(frontend.rate)], windows)
 
 
@@ -133,7 +133,7 @@ def _drill_file(
 
     The file goes through a pipe, whose end is one more fault.
     """
-    alarm, expected = Alarm(rule_of(model)), []
+    alarm, expected = Alarm(rule_of(model, simulator.hop)), []
     windows = list(windows)
     for window in [*windows, Window(windows[-1].position, fault="ended")]:
         verdict, fault = window.verdict(fire=False)

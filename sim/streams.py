@@ -23,6 +23,7 @@ from pyrospike.data.sensors.runs import list_runs
 from pyrospike.data.sensors.spec import SensorFrontEnd
 from pyrospike.detection.limits import limits_of
 from pyrospike.detection.rows import row_windows
+from pyrospike.detection.rules import DEAD_SECONDS, frames_in
 from pyrospike.detection.sound import sound_windows
 from pyrospike.detection.window import Window
 from pyrospike.graph.inputs import InputFormat
@@ -69,6 +70,29 @@ class Clips:
     def windows(self, path: Path) -> Iterator[Window]:
         """Python's, of the file that `write` made."""
         return sound_windows(self.frontend, str(path), self.hop, self.frontend.rate)
+
+
+@dataclass(frozen=True)
+class Scene:
+    """Clips in a row, for a core that keeps its rows. In between, the microphone dies."""
+
+    clips: Clips
+    hop: float  # seconds
+
+    def write(self, path: Path, chosen: Iterable[int]) -> list[str]:
+        """It has three windows before the fault and at least as many after, all a hop apart."""
+        mel = self.clips.frontend
+        hop = frames_in(self.hop, mel.rate, mel.hop) * mel.hop
+        first = mel.clip_samples + 2 * hop
+        silence = np.zeros(ceil(2 * DEAD_SECONDS * mel.rate / hop) * hop, "<i2")
+        sound = self.clips.inputs[[*chosen]].ravel()
+        later_hops = ceil(max(len(sound) - first, first + hop) / hop)
+        sound = np.resize(sound, first + later_hops * hop)
+        np.concatenate([sound[:first], silence, sound[first:]]).tofile(path)
+        return ["--rate", str(mel.rate)]
+
+    def windows(self, path: Path) -> Iterator[Window]:
+        return sound_windows(self.clips.frontend, str(path), self.hop, self.clips.frontend.rate)
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The firmware of a design, run against its Verilog and a model of AXI DMA."""
+"""The firmware of a design, run against its Verilog and, unless it streams, a model of a DMA."""
 
 import os
 from collections.abc import Mapping
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from pyrospike.common.errors import ToolError
 from pyrospike.common.processes import run_child
+from pyrospike.detection.follower import usual_hop
 from pyrospike.detection.rules import EXIT_ALARM, EXIT_FAULT
 from pyrospike.firmware.generate import FIRMWARE
 from pyrospike.hw.emit import top_module
@@ -29,6 +30,16 @@ FAULTS = {
     "damaged_answer": "the answer is damaged",
     "wrong_hash": "the bitstream holds another model",
 }
+# The same for a streaming core. A reset shows only in a core that has worked, so it is the first.
+STREAM_FAULTS = {
+    "core_reset": "the answer is damaged or stale",
+    "no_room": "no whole answer came in time",
+    "no_answer": "no whole answer came in time",
+    "lost_word": "no whole answer came in time",
+    "repeated_word": "a packet of the wrong length",
+    "damaged_answer": "the answer is damaged",
+    "false_gap": "the core lost count of its window",
+}
 # These strike at the start, which must then be refused.
 START_FAULTS = {"wrong_hash": FAULTS["wrong_hash"], "wrong_score": "the self-test failed"}
 _MAINS = ("detector", "drilled_detector", "features", "replay", "site")
@@ -42,7 +53,7 @@ _STAND_INS = b"""\
 
 
 def fault_schedule(faults: list[str]) -> str:
-    """After the self-test, each fault strikes one packet, and the next packet is left alone."""
+    """After the self-test, each fault strikes one sample, and the next sample is left alone."""
     return " ".join(["none", *(f"{fault} none none" for fault in faults)])
 
 
@@ -72,7 +83,7 @@ class SystemSimulator:
         paths = sorted([*folder.glob("lib/[!.]*.[ch]"), *folder.glob("programs/[!.]*.[ch]")])
         if not paths:
             raise ToolError(f"{folder}: holds no firmware. Run `pyrospike build` again.")
-        paths += [HARNESS / "system.cpp", HARNESS / "axi_dma.h", HARNESS / "site.c"]
+        paths += [HARNESS / name for name in ("system.cpp", "axi_dma.h", "data_faults.h", "site.c")]
         sources = {path.name: path.read_bytes() for path in paths}
         if "detector.c" in sources:
             sources["drilled_detector.c"] = _STAND_INS + sources["detector.c"]
@@ -82,7 +93,9 @@ class SystemSimulator:
         model = verilate(design.verilog(), top_module(design.manifest.prefix))
         libraries = f"{compiler_flags} -lm"
         self.program = model.program(_as_one_program(sources, mains), compiler_flags, libraries)
-        self._words = input_layout(design.network.input).beats
+        self.hop = usual_hop(design.trained, design.network)  # the detector's, in seconds
+        self._words = input_layout(design.network.whole.input).beats
+        self._streaming = design.network.streaming
 
     def run(
         self,
@@ -124,8 +137,16 @@ class SystemSimulator:
         return [line.split("\t") for line in printed.splitlines() if line.count("\t") == 2]
 
     def inject_faults(self) -> list[FaultResult]:
-        lines = self.replay(2, fault_schedule(list(FAULTS)))
-        lines += [_NO_LINE] * 2 * len(FAULTS)
+        """A streaming core is slow to fill, so there each fault strikes the recovery from the one
+        before, and the driver must recover from them all."""
+        faults = STREAM_FAULTS if self._streaming else FAULTS
+        missing = [_NO_LINE] * 2 * len(faults)
+        if self._streaming:
+            reports = self.replay(1, " ".join(["none", *faults])) + missing
+            afterwards = [reports[len(faults)]] * len(faults)
+        else:
+            lines = self.replay(2, fault_schedule(list(faults))) + missing
+            reports, afterwards = lines[::2], lines[1::2]
         outcomes = [
             FaultResult(
                 fault=fault,
@@ -134,7 +155,7 @@ class SystemSimulator:
                 recovered=following[1] == "equal",
             )
             for (fault, words), struck, following in zip(
-                FAULTS.items(), lines[::2], lines[1::2], strict=False
+                faults.items(), reports, afterwards, strict=False
             )
         ]
         for fault, words in START_FAULTS.items():

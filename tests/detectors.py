@@ -55,14 +55,21 @@ def audio_design(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def stream_design(tmp_path_factory):
+    """The model of `audio_design`, and so its results. A hop is two frames."""
+    folder = tmp_path_factory.mktemp("stream")
+    return build_design(small_listener(), folder, goal="small", stream=True, loadable=True)
+
+
+@pytest.fixture(scope="session")
 def sensor_design(tmp_path_factory):
     return build_design("mlccnn", tmp_path_factory.mktemp("sensors"), goal="small")
 
 
-def write_firmware(model, folder):
+def write_firmware(model, folder, interval_cycles=1):
     """The firmware alone, for tests that need no Verilog."""
     golden, slot = golden_codes(model.trained, model.integer), CoreSite(FAMILIES[0], 0)
-    timing = {"latency_cycles": 1, "clock_mhz": 1}
+    timing = {"latency_cycles": 1, "interval_cycles": interval_cycles, "clock_mhz": 1}
     write_folder(folder, firmware_files(model.trained, model.integer, golden, slot=slot, **timing))
     return folder
 

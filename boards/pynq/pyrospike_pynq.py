@@ -94,18 +94,29 @@ class Core:
         self.reset_alarm()
 
     def classify(self, packet: Any) -> Result:
-        """`packet` holds the input's words, as bytes or an array."""
-        content = memoryview(packet).tobytes()
-        if len(content) != (size := self._facts["packet_bytes"]):
-            raise ValueError(f"a packet has {size} bytes, not {len(content)}")
-        words = self._exchange(content)
-        cause = self._c.pyro_core_fault(0, words)
-        return self._result(words[1], tuple(words[_HEADER_WORDS:]), cause)
+        """`packet` holds the words of a whole sample, as bytes or an array."""
+        return self._answer(self._c.pyro_core_classify, packet, self._facts["packet_bytes"])
 
-    def classify_sound(self, pcm: Any, rate: int, hop: float = 0.5) -> list[tuple[float, Result]]:
+    def feed(self, hop: Any) -> Result:
+        """Gives a streaming core the next packet of its input, for a caller that keeps no window.
+
+        Results have a fault until a window has filled: at first, and after any gap or failure.
+        """
+        self._require_stream()
+        return self._answer(self._c.pyro_core_feed, hop, self._facts["hop_bytes"])
+
+    def gap(self) -> None:
+        """Says that input was lost, or cannot be trusted, since the last `feed`."""
+        self._require_stream()
+        self._c.pyro_core_gap()
+
+    def classify_sound(
+        self, pcm: Any, rate: int, hop: float | None = None
+    ) -> list[tuple[float, Result]]:
         """A result for every `hop` seconds of 16-bit mono samples, with its window's end.
 
-        Each call is a recording of its own, and starts without an alarm.
+        Each call is a recording of its own, and starts without an alarm. By default `hop` is the
+        detector's.
         """
         self._require("audio")
         if np.asarray(pcm).dtype != np.int16 or np.ndim(pcm) != 1:
@@ -123,6 +134,7 @@ class Core:
             return self._judged(answer, fault, doubt)
 
         handler = CFUNCTYPE(None, POINTER(_Window), c_void_p)(keep)
+        hop = facts["hop_seconds"] if hop is None else hop
         frames = max(1, round(hop * facts["rate"] / facts["hop_samples"]))
         sound = c_void_p(samples.ctypes.data), c_size_t(len(samples))
         if not self._c.pyro_python_windows(*sound, rate, frames, handler):
@@ -155,7 +167,8 @@ class Core:
         try:
             for at in vectors:
                 packet = c_void_p(self._c.pyro_python_golden_packet(c_size_t(at)))
-                if not self._c.pyro_golden_matches(c_size_t(at), self._exchange(packet)):
+                words = self._exchange(self._c.pyro_core_classify, packet)
+                if not self._c.pyro_golden_matches(c_size_t(at), words):
                     raise Fault(f"golden vector {at} gave another result than in simulation")
         finally:
             self._start(self.margin)
@@ -164,6 +177,20 @@ class Core:
     def _require(self, source: str) -> None:
         if self._facts["source"] != source:
             raise ValueError(f"this core has no front end for {source}")
+
+    def _require_stream(self) -> None:
+        if not self._facts["hop_bytes"]:
+            raise ValueError(
+                "this core takes whole samples. Use `classify`, or build with --stream"
+            )
+
+    def _answer(self, function: Any, packet: Any, size: int) -> Result:
+        content = memoryview(packet).tobytes()
+        if len(content) != size:
+            raise ValueError(f"a packet has {size} bytes, not {len(content)}")
+        words = self._exchange(function, content)
+        cause = self._c.pyro_core_fault(0, words)
+        return self._result(words[1], tuple(words[_HEADER_WORDS:]), cause)
 
     def _judged(
         self, answer: Result | None, fault: bytes | None, doubt: bytes | None, unproved: int = 0
@@ -188,9 +215,9 @@ class Core:
     def _start(self, margin: int) -> None:
         self._check(self._c.pyro_core_start(ctypes.c_int32(margin)))
 
-    def _exchange(self, packet: bytes | c_void_p) -> Any:
+    def _exchange(self, function: Any, packet: bytes | c_void_p) -> Any:
         words = (ctypes.c_int32 * (_HEADER_WORDS + len(self.classes)))()
-        self._check(self._c.pyro_core_classify(packet, words))
+        self._check(function(packet, words))
         return words
 
     def _check(self, status: int) -> None:

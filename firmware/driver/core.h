@@ -36,8 +36,8 @@ pyro_status pyro_core_start(int32_t margin);
 /* Classifies a whole sample, of PYRO_PACKET_BYTES. After a failure the next call starts the core
  * again, with the same checks, so a caller recovers by going on.
  *
- * A streaming core gets only what is new, if the sample is the one before it moved on by whole hops.
- * Otherwise it is told of a gap and filled anew. Either way the result is that of this sample. */
+ * A streaming core gets only what is new, if the sample is the one before it moved on by whole
+ * hops. Otherwise it is told of a gap and filled anew. Either way the result is this sample's. */
 pyro_status pyro_core_classify(const void *packet, pyro_result *result);
 
 #if PYRO_STREAM

@@ -89,4 +89,6 @@ void input_close(void)
     close(input.file);
 }
 
+int input_is_live(void) { return input.live; }
+
 const char *input_name(void) { return input.name; }

@@ -18,6 +18,9 @@ void input_was_useful(void);
 /* Reports the end of the input as a fault, unless it is a regular file's. */
 void input_close(void);
 
+/* Whether it is anything but a regular file. */
+int input_is_live(void);
+
 /* For messages. */
 const char *input_name(void);
 

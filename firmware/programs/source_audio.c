@@ -7,6 +7,7 @@
 #include "source.h"
 
 #define CURE "Record with `arecord -D plughw:CARD -f S16_LE -c 1 -r %d`, or convert it to that."
+#define SPARE_TIME 1.25 /* for the processor's part, over the core's */
 #define WAV_PCM 1
 #define WAV_EXTENSIBLE 0xFFFE
 
@@ -77,6 +78,19 @@ double source_spacing(const options *given)
     return (double)frames_in(given->hop) * PYRO_HOP_SAMPLES / PYRO_RATE;
 }
 
+/* A streaming core is filled anew for each window that is no whole number of its hops after the
+ * last. If that took too long, the recorder would drop sound unnoticed. */
+static void require_keeping_up(const options *given)
+{
+#if PYRO_STREAM
+    const double filling = PYRO_HOPS_TO_FILL * (PYRO_HOP_MICROSECONDS * 1e-6);
+    if (frames_in(given->hop) % PYRO_HOP_ROWS && source_spacing(given) < SPARE_TIME * filling)
+        refuse("this core cannot keep up with --hop %g. Give a multiple of %g.", given->hop,
+               (double)PYRO_HOP_ROWS * PYRO_HOP_SAMPLES / PYRO_RATE);
+#endif
+    (void)given;
+}
+
 void source_run(const options *given, pyro_window_handler *handler, void *context)
 {
     const uint32_t hop_frames = frames_in(given->hop);
@@ -87,6 +101,7 @@ void source_run(const options *given, pyro_window_handler *handler, void *contex
     /* Already the wait for the header may end in a fault, which needs a listener. */
     pyro_listener_init(&listener, PYRO_RATE, hop_frames, handler, context);
     input_open(given, on_fault);
+    if (input_is_live()) require_keeping_up(given);
     size_t size = input_read(bytes, 12);
     const uint32_t riff_bytes = little_endian(bytes + 4, 4);
     if (!memcmp(bytes, "RIFF", 4))

@@ -1,6 +1,7 @@
 // The firmware's port for simulation: the Verilated core behind a model of AXI DMA and of a cache.
+// A streaming core has neither, and its firmware must not touch them.
 //
-// PYROSPIKE_FAULTS lists what happens to each packet in turn, self-tests included. A `wrong_hash`
+// PYROSPIKE_FAULTS lists what happens to each sample in turn, self-tests included. A `wrong_hash`
 // in the list spoils the next reading of the hash instead.
 #include <algorithm>
 #include <cstdio>
@@ -10,6 +11,7 @@
 
 #include "Vtop.h"
 #include "axi_dma.h"
+#include "data_faults.h"
 
 extern "C" {
 #include "model.h"
@@ -25,7 +27,8 @@ Vtop top(&context, "");
 AxiDma dma;
 std::vector<uint8_t> cache(PYRO_BUFFER_BYTES), clean(PYRO_BUFFER_BYTES);
 std::deque<std::string> faults;
-std::string fault; // of the packet under way
+std::string fault; // of the sample under way
+DataFaults data;
 uint64_t quiet_cycles;
 uint32_t noise = 1;
 
@@ -60,14 +63,16 @@ bool cycle(const CData &watched = top.aclk) {
     return seen;
 }
 
+[[noreturn]] void hang(const char *cause) {
+    std::fprintf(stderr, "%s\n", cause);
+    std::exit(4);
+}
+
 // A real bus would hang the processor.
 void handshake(CData &ours, const CData &theirs) {
     ours = 1;
-    for (unsigned waited = 0; !cycle(theirs); ++waited) {
-        if (waited < BUS_PATIENCE) continue;
-        std::fputs("the core's registers do not answer\n", stderr);
-        std::exit(4);
-    }
+    for (unsigned waited = 0; !cycle(theirs); ++waited)
+        if (waited >= BUS_PATIENCE) hang("the core's registers do not answer");
     ours = 0;
 }
 
@@ -78,6 +83,27 @@ std::string next_fault() {
     return first;
 }
 
+void require_dma() {
+    if (PYRO_STREAM) hang("the firmware uses a DMA, which this design lacks");
+}
+
+void reset_fabric() {
+    for (int at = 0; at < 4; ++at) top.aresetn = at >= 2, cycle();
+}
+
+void write_register(uint32_t offset, uint32_t value) {
+    top.s_axi_awaddr = offset, top.s_axi_wdata = value, top.s_axi_wstrb = 0xF, top.s_axi_wvalid = 1;
+    handshake(top.s_axi_awvalid, top.s_axi_awready);
+    top.s_axi_wvalid = 0;
+    handshake(top.s_axi_bready, top.s_axi_bvalid);
+}
+
+void write_data(uint32_t word) {
+    if (!data.words_written && (fault = next_fault()) == "core_reset") reset_fabric();
+    if (fault == "false_gap") write_register(PYRO_REG_CONTROL, PYRO_CONTROL_GAP_MASK);
+    for (unsigned copies = data.copies(fault); copies; --copies) write_register(PYRO_REG_DATA, word);
+}
+
 } // namespace
 
 const char *pyro_port_open(pyro_buffer *buffer) {
@@ -85,7 +111,7 @@ const char *pyro_port_open(pyro_buffer *buffer) {
     std::istringstream words(listed ? listed : "");
     for (std::string word; words >> word;) faults.push_back(word);
     dma.memory.assign(PYRO_BUFFER_BYTES, 0);
-    for (int at = 0; at < 4; ++at) top.aresetn = at >= 2, cycle();
+    reset_fabric();
 
     // An earlier program was killed. The DMA is full of old beats, a result waits behind them, and
     // another sample has begun.
@@ -93,38 +119,40 @@ const char *pyro_port_open(pyro_buffer *buffer) {
     for (const bool last : {true, false}) {
         top.s_axis_tvalid = 1, top.s_axis_tlast = last;
         top.aclk = 0, top.eval(), top.aclk = 1, top.eval();
-        for (unsigned at = 0; last && at < PYRO_LATENCY_CYCLES + BUS_PATIENCE; ++at) cycle();
+        for (unsigned at = 0; last && at < PYRO_INTERVAL_CYCLES + BUS_PATIENCE; ++at) cycle();
     }
+    for (int at = 0; PYRO_STREAM && at < 3; ++at) write_register(PYRO_REG_DATA, 0xDEAD);
     *buffer = {cache.data(), AxiDma::BASE};
     return nullptr;
 }
 
 uint32_t pyro_port_read(pyro_device device, uint32_t offset) {
-    if (device == PYRO_DMA) return cycle(), dma.read(offset);
+    if (device == PYRO_DMA) return require_dma(), cycle(), dma.read(offset);
     top.s_axi_araddr = offset;
     handshake(top.s_axi_arvalid, top.s_axi_arready);
     handshake(top.s_axi_rready, top.s_axi_rvalid);
     if (offset == PYRO_REG_HASH_LOW && !faults.empty() && faults.front() == "wrong_hash")
         return next_fault(), top.s_axi_rdata ^ 1;
-    return top.s_axi_rdata;
+    if (offset == PYRO_REG_LATENCY) data = {}; // the driver reads it after each sample
+    return PYRO_STREAM ? data.read(fault, offset, top.s_axi_rdata) : top.s_axi_rdata;
 }
 
 void pyro_port_write(pyro_device device, uint32_t offset, uint32_t value) {
     quiet_cycles = 0;
     if (device == PYRO_DMA) {
+        require_dma();
         if (offset == PYRO_DMA_SEND + PYRO_DMA_LENGTH) fault = next_fault();
         dma.write(offset, value), cycle();
         return;
     }
-    if (offset == PYRO_REG_CONTROL) fault = ""; // a reset cures it
-    top.s_axi_awaddr = offset, top.s_axi_wdata = value, top.s_axi_wstrb = 0xF, top.s_axi_wvalid = 1;
-    handshake(top.s_axi_awvalid, top.s_axi_awready);
-    top.s_axi_wvalid = 0;
-    handshake(top.s_axi_bready, top.s_axi_bvalid);
+    if (offset == PYRO_REG_CONTROL) fault = ""; // a reset cures it, and a gap starts a sample
+    if (offset == PYRO_REG_DATA) return write_data(value);
+    write_register(offset, value);
 }
 
 // Writes back the lines that the processor changed.
 int pyro_port_flush(void) {
+    require_dma();
     for (size_t at = 0; at < cache.size(); at += PYRO_CACHE_LINE_BYTES)
         if (std::memcmp(&cache[at], &clean[at], PYRO_CACHE_LINE_BYTES))
             std::memcpy(&dma.memory[at], &cache[at], PYRO_CACHE_LINE_BYTES);
@@ -143,6 +171,6 @@ int pyro_port_invalidate(void) {
 // Once the streams have been still for longer than any sample takes, time leaps to the timeout.
 uint32_t pyro_port_pause(void) {
     for (unsigned at = 0; at < PAUSE_CYCLES; ++at) cycle();
-    const bool hung = quiet_cycles > uint64_t{2} * PYRO_LATENCY_CYCLES + 1000;
+    const bool hung = quiet_cycles > uint64_t{2} * PYRO_INTERVAL_CYCLES + 1000;
     return hung ? PYRO_TIMEOUT_MICROSECONDS : PAUSE_CYCLES / CYCLES_PER_MICROSECOND;
 }

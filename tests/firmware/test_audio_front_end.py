@@ -15,6 +15,7 @@ from pyrospike.commands.listen import judge
 from pyrospike.commands.models import open_model
 from pyrospike.data.audio.spec import MelFrontEnd
 from pyrospike.detection.alarm import Alarm, Rule
+from pyrospike.detection.follower import Follower
 from pyrospike.detection.sound import sound_windows
 from pyrospike.graph import integer
 from pyrospike.graph.inputs import InputFormat
@@ -115,9 +116,8 @@ def test_a_network_that_takes_a_frame_at_each_step(bands, bits, tmp_path):
     codes = librosa_codes(model, pcm / np.float32(32768)).reshape(1, *form.sample_shape)
     assert packet == input_words(form, codes).tobytes()
     assert np.array_equal(packet_codes(np.frombuffer(packet, "<u4")[np.newaxis], form), codes)
-    (window,) = judge(
-        network, sound_windows(frontend, f"{tmp_path}/sound.raw", 1, 16_000), Alarm(Rule(0, 1, 1))
-    )
+    windows = sound_windows(frontend, f"{tmp_path}/sound.raw", 1, 16_000)
+    (window,) = judge(Follower(model.trained, network, 1), windows, Alarm(Rule(0, 1, 1)))
     assert window.scores == integer.run(network, codes).scores[0].tolist()
 
 
@@ -135,7 +135,7 @@ def test_windows_are_the_newest_frames_and_the_last_ends_with_the_sound(csnn, fi
     pcm.tofile(tmp_path / "sound.raw")
     frames = librosa_codes(csnn, pcm / np.float32(32768))
     ours = c_codes(csnn, firmware / "build/native/features", *RAW, tmp_path / "sound.raw")
-    assert_close(ours, np.array([frames[at : at + 251] for at in (0, 25, 50, 60)]))
+    assert_close(ours, np.array([frames[at : at + 251] for at in (0, 24, 48, 60)]))
 
 
 def test_48_khz_gives_the_codes_of_sound_resampled_on_the_host(csnn, firmware, tmp_path):
@@ -152,7 +152,7 @@ def test_it_judges_each_kind_of_dull_sound_as_the_host_does(firmware, tmp_path):
     for limit, (sound, lacks_band) in dull_sounds().items():
         soundfile.write(path := tmp_path / "sound.wav", sound, 16_000)
         done = subprocess.run([firmware / "build/native/features", path], capture_output=True)
-        assert (b"6.50: the sound lacks the band" in done.stderr) == lacks_band, limit
+        assert (b"6.44: the sound lacks the band" in done.stderr) == lacks_band, limit
 
 
 @pytest.mark.parametrize("rate", [16_000, 48_000])

@@ -22,8 +22,9 @@ from pyrospike.commands.listen import judge
 from pyrospike.data.audio import decoder
 from pyrospike.data.audio.spec import CUT_OFF, MORE_FOLLOWS, SIZE_LIMIT, STEADY, MelFrontEnd
 from pyrospike.detection.alarm import Alarm, rule_of
+from pyrospike.detection.follower import Follower
 from pyrospike.detection.rows import row_windows
-from pyrospike.detection.rules import State, Verdict
+from pyrospike.detection.rules import HOP_SECONDS, State, Verdict
 from pyrospike.detection.sound import sound_windows
 from pyrospike.detection.window import Watch
 from pyrospike.report import timeline
@@ -32,7 +33,8 @@ from pyrospike.sim.system import SystemSimulator
 
 def heard(design, stream, self_clearing=False, **rule):
     alarm = Alarm(rule_of(design.trained, **rule), self_clearing)
-    return list(judge(design.network, stream, alarm))
+    follower = Follower(design.trained, design.network, rule.get("hop", HOP_SECONDS))
+    return list(judge(follower, stream, alarm))
 
 
 def assert_same(lines, judged):
@@ -96,7 +98,7 @@ def test_it_agrees_with_the_detector_on_cut_and_joined_files(audio_design, tmp_p
     for content, cause in (whole[:-3000], CUT_OFF), (whole + whole, MORE_FOLLOWS):
         (path := tmp_path / "sound.wav").write_bytes(content)
         lines = SystemSimulator(audio_design).detect(path)
-        stream = sound_windows(FRONTEND, str(path), 0.5)
+        stream = sound_windows(FRONTEND, str(path), HOP_SECONDS)
         assert_same(lines, heard(audio_design, stream))
         assert lines[-1].fault == cause
 
@@ -195,7 +197,7 @@ def test_a_real_fire_raises_the_alarm_and_birds_do_not(data, tmp_path):
         soundfile.write(tmp_path / "sound.flac", sound, rate)
         summary = pyrospike.listen("csnn", tmp_path / "sound.flac", output=tmp_path / "plot.png")
         found[name.split("/")[0]] = summary["windows"], summary["state"]
-    assert found == {"fire": (15, "alarm"), "nofire": (15, "clear")}
+    assert found == {"fire": (16, "alarm"), "nofire": (16, "clear")}
 
 
 @pytest.fixture

@@ -21,6 +21,7 @@ from pyrospike.data.classes import seen_before
 from pyrospike.data.folders import split_folders
 from pyrospike.detection import rules
 from pyrospike.detection.alarm import Alarm, Rule, rule_of
+from pyrospike.detection.follower import Follower, usual_hop
 from pyrospike.detection.rules import State, Verdict
 from pyrospike.detection.sound import sound_windows
 from pyrospike.graph.network import Network
@@ -70,7 +71,7 @@ def alarms(
     output: PathArgument = "out/alarms.png",
     per_hour: float | None = None,
     split: str | None = None,
-    hop: float = rules.HOP_SECONDS,
+    hop: float | None = None,
     confirm: float = rules.CONFIRM["audio"],
 ) -> AlarmCounts:
     """Count false alarms and detected fires in class folders of long recordings, and plot them.
@@ -86,6 +87,7 @@ def alarms(
         split = "val" if "val" in splits else "train"
     opened = open_model(model)
     trained, network = opened.trained, fed_network(opened, model)
+    hop = hop or usual_hop(trained, network)
     own = rule_of(trained, hop, confirm)
     fires, others, source = _hear_all(trained, network, Path(data), split, hop, own)
 
@@ -123,7 +125,7 @@ def hear(trained: FloatModel, network: Network, name: str, hop: float) -> Heard:
     """A recording that is too short has no windows."""
     stream = sound_windows(trained.mel, name, hop)
     try:
-        judged = list(judge(network, stream, Alarm(rule_of(trained, hop))))
+        judged = list(judge(Follower(trained, network, hop), stream, Alarm(rule_of(trained, hop))))
     except TooShortError:
         judged = []
     ends = [each.position for each in judged]

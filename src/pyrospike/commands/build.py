@@ -129,7 +129,8 @@ def _plan_cores(
     """The later models are made small, each with a DMA, and the first gets what is left."""
     if len(names) > MAX_CORES:
         raise InputError(f"a design holds at most {MAX_CORES} models, not {len(names)}.")
-    budget = board.budget + board.dma * (1 - len(names))
+    dmas = len(names) - 1 if stream else len(names)
+    budget = board.budget + board.dma * (1 - dmas)
     first, *later = names
     cores: list[PlannedCore] = []
     for name in reversed(later):

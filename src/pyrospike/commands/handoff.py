@@ -8,8 +8,11 @@ from pyrospike.boards.catalog import Board
 from pyrospike.boards.handoff import CoreFacts, handoff_files
 from pyrospike.boards.system import CoreSite
 from pyrospike.common.arrays import Ints
+from pyrospike.detection.follower import usual_hop
 from pyrospike.firmware.generate import FIRMWARE, Buffer, firmware_files, source_of
 from pyrospike.frontends import front_end_of, streaming_front_end_of
+from pyrospike.graph import integer
+from pyrospike.graph.hops import HopNetwork
 from pyrospike.graph.network import Network
 from pyrospike.hw.emit import top_module
 from pyrospike.hw.manifest import MANIFEST, Design, load_design
@@ -30,6 +33,7 @@ def system_files(cores: Sequence[tuple[FloatModel, Plan]], board: Board) -> dict
             golden_codes(trained, plan.network),
             slot=site,
             latency_cycles=plan.latency,
+            interval_cycles=plan.interval,
             clock_mhz=board.clock_mhz,
         )
         files |= {site.path(f"{FIRMWARE}/{name}"): text for name, text in firmware.items()}
@@ -44,8 +48,11 @@ def other_cores(design: Design) -> list[Design]:
 
 
 def golden_codes(trained: FloatModel, network: Network) -> Ints:
-    """Synthetic samples, random codes, and each end of the range."""
-    form = network.input
+    """Synthetic samples, random codes, and each end of the range.
+
+    The first is the self-test, so it is a valid alarm where there is one.
+    """
+    form = network.whole.input
     low, high = form.range
     shape = GOLDEN_VECTORS, *form.sample_shape
     codes: Ints = np.random.default_rng(0).integers(low, high + 1, shape).astype(form.dtype)
@@ -53,6 +60,16 @@ def golden_codes(trained: FloatModel, network: Network) -> Ints:
     if source_of(trained, network):
         synthetic = front_end_of(trained).synthesize(trained, GOLDEN_VECTORS - 3)
         codes[:-3] = form.encode(synthetic.x).reshape(-1, *form.sample_shape)
+    results = integer.run(network.whole, codes)
+    codes = codes[np.lexsort([results.labels != network.alarm, results.flags != 0])]
+    return _as_one_stream(codes, network) if isinstance(network, HopNetwork) else codes
+
+
+def _as_one_stream(codes: Ints, network: HopNetwork) -> Ints:
+    """Sample n is moved in after the one before it by n hops, so that the core must keep rows."""
+    for at in range(1, len(codes)):
+        rows = min(at * network.hop, codes.shape[1])
+        codes[at] = np.concatenate([codes[at - 1, rows:], codes[at, :rows]])
     return codes
 
 
@@ -72,6 +89,8 @@ def _facts(trained: FloatModel, plan: Plan, site: CoreSite) -> CoreFacts:
         buffer_bytes=buffer.size,
         golden_vectors=GOLDEN_VECTORS,
         source=source_of(trained, network),
+        hop_bytes=buffer.input_bytes if network.streaming else 0,
+        hop_seconds=usual_hop(trained, network),
     )
     front_end = streaming_front_end_of(trained)
     return front_end.add_facts(trained, facts) if front_end else facts

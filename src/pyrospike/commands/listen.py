@@ -9,19 +9,16 @@ from dataclasses import asdict
 from itertools import islice
 from pathlib import Path
 
-import numpy as np
-
 from pyrospike.commands.models import PathArgument, fed_network, open_model
 from pyrospike.common.errors import InputError
 from pyrospike.detection import rules
 from pyrospike.detection.alarm import Alarm, rule_of
+from pyrospike.detection.follower import Follower, usual_hop
 from pyrospike.detection.rules import Verdict
 from pyrospike.detection.window import Watch, Window, is_stream, shown_name
 from pyrospike.frontends import StreamOptions, streaming_front_end_of
 from pyrospike.graph import integer
-from pyrospike.graph.decision import Flag, Results
-from pyrospike.graph.network import Network
-from pyrospike.graph.sliding import SlidingModel
+from pyrospike.graph.decision import Flag
 from pyrospike.model.metrics import lead
 from pyrospike.report.plot_files import require_plot_path
 from pyrospike.report.timeline import FaultRecord, Judged, Span, Timeline
@@ -37,7 +34,7 @@ def listen(
     file: PathArgument,
     *,
     output: PathArgument = "out/timeline.png",
-    hop: float = rules.HOP_SECONDS,
+    hop: float | None = None,
     confirm: float | None = None,
     margin: int | None = None,
     rate: int | None = None,
@@ -50,20 +47,22 @@ def listen(
     The file `-` is standard input; there and on a pipe each change is logged as it happens,
     SIGUSR1 resets the alarm, and Ctrl-C ends the stream. A sure fire raises the alarm `confirm`
     seconds or rows after its first window, and the alarm holds unless it is `self_clearing`.
-    `margin` replaces the model's own. `hop` is in seconds. With a `rate`, a pipe or a .raw file
-    holds bare 16-bit mono samples. `frozen` equal rows count as a fault, as do `patience` seconds
-    without input.
+    `margin` replaces the model's own. `hop` is in seconds, and by default about half of one. With
+    a `rate`, a pipe or a .raw file holds bare 16-bit mono samples. `frozen` equal rows count as a
+    fault, as do `patience` seconds without input.
     """
     check_timing(hop, confirm)
     _check_options(margin or 0, frozen, patience)
     require_plot_path(Path(output), "listen")
     opened = open_model(model)
     network, name = fed_network(opened, model), str(file)
+    hop = hop or usual_hop(opened.trained, network)
+    follower = Follower(opened.trained, network, hop)
     alarm = Alarm(rule_of(opened.trained, hop, confirm, margin), self_clearing)
     live = is_stream(name)
 
     def follow(stream: Iterator[Window]) -> None:
-        for judged in judge(network, stream, alarm, live):
+        for judged in judge(follower, stream, alarm, live):
             if timeline.add(judged) and live:
                 log.info("%s %g: %s %s", timeline.unit, judged.position, judged.state, judged.fault)
 
@@ -112,17 +111,17 @@ def _as_row(record: Span | FaultRecord) -> TableRow:
 
 
 def judge(
-    network: Network, stream: Iterator[Window], alarm: Alarm, live: bool = False
+    follower: Follower, stream: Iterator[Window], alarm: Alarm, live: bool = False
 ) -> Iterator[Judged]:
     """A window with a fault never reaches the network."""
-    model, margin = SlidingModel(network), alarm.rule.margin
+    network, margin = follower.network, alarm.rule.margin
     # One at a time when live, so that a stall is reported after all that came before it.
     batch = 1 if live else min(max(_LEAST_BATCH, integer.batch_size(network)), _MOST_BATCH)
     while windows := list(islice(stream, batch)):
         usable = [window for window in windows if window.features is not None]
         answers: Iterator[tuple[int, int, list[int], int]] = iter(())
         if usable:
-            results = _run(model, usable, margin)
+            results = follower.run(usable, margin)
             leads = lead(results.scores, network.alarm)
             columns = results.labels, results.flags, results.scores, leads
             answers = zip(*(column.tolist() for column in columns), strict=True)
@@ -135,21 +134,8 @@ def judge(
             yield Judged(window.position, window.level, verdict, state, scores, fault, valid_lead)
 
 
-def _run(model: SlidingModel, windows: list[Window], margin: int) -> Results:
-    """Windows of sound are joined into one stream, in which they overlap as they did."""
-    network = model.network
-    features = [window.features for window in windows if window.features is not None]
-    if not windows[0].frames:
-        codes = network.input.encode(np.array(features))
-        return integer.run(network, codes.reshape(-1, *network.input.sample_shape), margin)
-    rows = len(features[0])
-    fresh = np.diff([window.frames for window in windows], prepend=0).clip(max=rows)
-    stream = np.concatenate([x[rows - count :] for x, count in zip(features, fresh, strict=True)])
-    return model.run(network.input.encode(stream), fresh.cumsum() - rows, margin)
-
-
-def check_timing(hop: float, confirm: float | None) -> None:
-    if not 0 < hop <= rules.MAX_HOP_SECONDS:
+def check_timing(hop: float | None, confirm: float | None) -> None:
+    if hop is not None and not 0 < hop <= rules.MAX_HOP_SECONDS:
         raise InputError(
             f"--hop must be above 0 and at most {rules.MAX_HOP_SECONDS} seconds, not {hop}."
         )

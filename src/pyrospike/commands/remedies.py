@@ -131,7 +131,7 @@ def _larger_board(measured: Measured) -> str | None:
 def _plans_by_latency(measured: Measured, board: Board) -> dict[int, Plan]:
     """Each plan that `build --latency` can give on that board, fastest first."""
     first, *others = measured.cores
-    budget = board.budget
+    budget = _room(board) if first.network.streaming else board.budget
     for other in others:
         budget += (other.manifest.resources + board.dma) * -1
     plans = candidates(first.network, budget, board.fabric, loadable=bool(first.manifest.slots))

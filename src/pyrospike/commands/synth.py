@@ -65,5 +65,7 @@ def synth(
         "slices": board.fabric.slices(total),
         "lut_levels": mapped.lut_levels(top_module(manifest.prefix)),
         "control_fanout": mapped.control_fanout,
-        "fits": (total + board.dma * len(others)).fits(board.budget),
+        "fits": (total + board.dma * (len(others) - int(design.network.streaming))).fits(
+            board.budget
+        ),
     }

@@ -1,4 +1,4 @@
-"""`pyrospike verify --system`: from samples through the firmware and a DMA model to the Verilog."""
+"""`pyrospike verify --system`: from samples through the firmware to the Verilog."""
 
 import logging
 from dataclasses import dataclass, replace
@@ -18,6 +18,7 @@ from pyrospike.data.audio.spec import MelFrontEnd
 from pyrospike.data.samples import evenly_spaced
 from pyrospike.data.sensors.spec import SensorFrontEnd
 from pyrospike.detection.alarm import Alarm, rule_of
+from pyrospike.detection.follower import Follower
 from pyrospike.firmware.generate import source_of
 from pyrospike.graph import integer
 from pyrospike.graph.network import Network
@@ -31,13 +32,14 @@ from pyrospike.sim.detector_output import DetectorLine, compare_run, joined
 from pyrospike.sim.drills import drill_alarm, drill_calibration, drill_rows, drill_sound
 from pyrospike.sim.faulty_input import readings_at_the_limits
 from pyrospike.sim.results import CodeComparison, WindowComparison
-from pyrospike.sim.streams import Clips, Rows, packet_codes, read_clips, read_rows
+from pyrospike.sim.streams import Clips, Rows, Scene, packet_codes, read_clips, read_rows
 from pyrospike.sim.system import SystemSimulator
 
 log = logging.getLogger(__name__)
 
 # The front end takes every sample. The detector takes those that fit these cycles, within limits.
 DETECTOR_CYCLES, FEWEST_WINDOWS, MOST_WINDOWS = 500_000, 4, 500
+FEWEST_IN_A_SCENE = 2  # clips, each of which gives a streaming core several windows
 
 
 def check_system(
@@ -52,7 +54,7 @@ def check_system(
     if load is not None:
         model = open_model(load)
         other = model.trained, integer_network(model, load), image_for(design, model, load)
-    log.info("Simulating the firmware, the DMA and the core together")
+    log.info("Simulating the firmware and the core together")
     findings: SystemFindings = {"front_end": None, "detector": None}
     failures: list[str] = []
     try:
@@ -88,7 +90,8 @@ def _site(design: Design) -> str:
     site = next(each for each in sites if each.name == design.manifest.prefix)
     if not site.family.processor:
         return site.name
-    return f"{site.name} at 0x{site.core_address:08X} with its DMA at 0x{site.dma_address:08X}"
+    dma = "" if design.network.streaming else f" with its DMA at 0x{site.dma_address:08X}"
+    return f"{site.name} at 0x{site.core_address:08X}{dma}"
 
 
 def _read_stream(
@@ -108,19 +111,23 @@ def _check_detector(
     other: tuple[FloatModel, Network, bytes] | None,
     scratch: Path,
 ) -> SystemFindings:
-    trained, network, path = design.trained, design.network, scratch / "stream.raw"
+    trained, network, path = design.trained, design.network.whole, scratch / "stream.raw"
     codes, front_end = _front_end(simulator, network, stream, path)
-    affordable = DETECTOR_CYCLES // design.manifest.latency_cycles
-    chosen = evenly_spaced(len(codes), min(max(FEWEST_WINDOWS, affordable), MOST_WINDOWS))
-    detector = _DetectorCheck(simulator, stream, codes, path)
-    compared = detector.compare(trained, network, chosen)
+    affordable = DETECTOR_CYCLES // (design.manifest.interval_cycles * design.network.hops_to_fill)
+    detector = in_a_row = _DetectorCheck(simulator, stream, path)
+    fewest = FEWEST_WINDOWS
+    if design.network.streaming and isinstance(stream, Clips):
+        in_a_row = _DetectorCheck(simulator, Scene(stream, simulator.hop), path)
+        fewest = FEWEST_IN_A_SCENE
+    chosen = evenly_spaced(len(codes), min(max(fewest, affordable), MOST_WINDOWS))
+    compared = in_a_row.compare(trained, network, chosen)
     findings = SystemFindings(front_end=front_end, detector=compared)
     if other:
         (image := scratch / "other.image").write_bytes(other[2])
-        compared = detector.compare(other[0], other[1], chosen, image=image)
+        compared = in_a_row.compare(other[0], other[1], chosen, image=image)
         drilled = drill_calibration(simulator, other[0], "--image", str(image))
         findings["loaded_model"] = joined([compared, drilled])
-    findings["margin"] = detector.compare_at_the_tie(trained, network, chosen)
+    findings["margin"] = detector.compare_at_the_tie(trained, network, chosen, codes)
     findings["alarm_rules"] = drill_alarm(simulator, trained)
     if isinstance(stream, Clips):
         findings["faulty_input"] = drill_sound(simulator, trained, path)
@@ -147,11 +154,10 @@ def _front_end(
 
 @dataclass(frozen=True)
 class _DetectorCheck:
-    """The detector and the Verilog against `listen`, which is given the C front end's `codes`."""
+    """The detector and the Verilog against `listen`, which is given the C front end's codes."""
 
     simulator: SystemSimulator
-    stream: Clips | Rows
-    codes: Ints
+    stream: Clips | Rows | Scene
     path: Path
 
     def compare(
@@ -165,34 +171,37 @@ class _DetectorCheck:
     ) -> WindowComparison:
         """With a `margin`, one sure window is enough for the alarm."""
         options, confirm = self.stream.write(self.path, chosen), None
+        form = network.input
+        codes = packet_codes(self.simulator.packets(self.path, *options), form)
         if image:
             options += ["--image", str(image)]
         if margin is not None:
             options += ["--margin", str(margin), "--confirm", "0"]
             confirm = 0
         alarm = Alarm(rule_of(trained, self.stream.hop, confirm, margin))
-        features = network.input.offset + network.input.step * self.codes[chosen].astype(float)
-        # The end of a file may add a fault, which has no sample. Each sample is judged whole.
+        follower = Follower(trained, network, self.stream.hop)
+        features = form.offset + form.step * codes.astype(float)
+        # The end of a file may add a fault, which has no sample.
         windows = (
-            window if window.features is None else replace(window, features=own, frames=0)
+            window if window.features is None else replace(window, features=own)
             for window, own in zip_longest(self.stream.windows(self.path), features)
         )
         expected = [
             DetectorLine(
                 each.position, each.level, each.verdict, each.state, each.scores, each.fault
             )
-            for each in judge(network, windows, alarm)
+            for each in judge(follower, windows, alarm)
         ]
         if not any(each.scores for each in expected):
             raise ToolError(f"no window reaches the core, as each is a fault: {expected[0].fault}")
         return compare_run(self.simulator.detector(*options, self.path), expected)
 
     def compare_at_the_tie(
-        self, trained: FloatModel, network: Network, chosen: list[int]
+        self, trained: FloatModel, network: Network, chosen: list[int], codes: Ints
     ) -> WindowComparison:
         """The soundest window must say fire at one margin, and not at one less."""
         self.stream.write(self.path, chosen)
-        results = integer.run(network, self.codes[chosen])
+        results = integer.run(network, codes[chosen])
         objections = [
             (bool(window.fault), bool(flags), bool(window.doubt))
             for window, flags in zip(self.stream.windows(self.path), results.flags, strict=False)

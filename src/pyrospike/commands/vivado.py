@@ -38,7 +38,7 @@ def route(design: Design, core_only: bool, board_files: Path | None) -> Routing:
 
     used = _sum([each.utilization.used for each in run.reports])
     plans = [each.manifest.resources for each in cores]
-    dmas = board.dma * len(cores)
+    dmas = board.dma * sum(not core.network.streaming for core in cores)
     if core_only:
         planned = _sum(plans[: len(run.reports)])
         first = run.reports[0].utilization.used
@@ -53,7 +53,7 @@ def route(design: Design, core_only: bool, board_files: Path | None) -> Routing:
 
     slowest = min(run.timings, key=lambda each: each.setup_slack_ns)
     slices = [each.utilization.slices for each in run.reports]
-    scope = "the cores out of context" if core_only else "the whole design, with its DMA"
+    scope = "the cores out of context" if core_only else "the whole design, with any DMA"
     return {
         "board": board.title,
         "method": f"Vivado's counts after routing {scope}",

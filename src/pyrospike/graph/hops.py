@@ -53,6 +53,13 @@ class HopNetwork(Network, frozen=True, dict=True):
     def hops_to_fill(self) -> int:
         return ceil(self.reach / self.hop)
 
+    def with_hop(self, rows: int) -> Network:
+        """`rows` is a multiple of the hop. Where windows would share little, it is `model`."""
+        form = structs.replace(self.input, shape=(rows, *self.input.shape[1:]))
+        longer = HopNetwork(**structs.asdict(self) | {"input": form})
+        shares = longer.vertices[self.shared].kept > 0 and 2 * rows <= self.reach
+        return longer if shares else self.model
+
     @cached_property
     def vertices(self) -> list[Vertex]:
         vertices, rows = [], self.hop

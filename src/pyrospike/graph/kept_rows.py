@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -35,13 +36,17 @@ def on_each_window(vertex: Vertex) -> Runner:
 
 def on_all_rows(vertex: Vertex) -> Runner:
     """Runs a convolution once, down the rows of all the hops."""
+    rows, columns, channels = vertex.live
+
+    @lru_cache(maxsize=1)
+    def runner_for(hops: int) -> Runner:
+        return vertex.node.runner(replace(vertex, live=(hops * rows, columns, channels)))
 
     def run(sources: Sequence[Values], record: Record) -> Values:
         (new,) = sources
-        hops, (rows, columns, channels) = len(new), vertex.live
-        tall = replace(vertex, live=(hops * rows, columns, channels))
+        hops = len(new)
         stream, noted = _after_kept_rows(vertex, new, record), Record(record.flags)
-        output = tall.node.runner(tall)([stream[np.newaxis]], noted)
+        output = runner_for(hops)([stream[np.newaxis]], noted)
         for name, values in noted.traces.items():
             record.traces[name] = values.reshape(hops, -1, *values.shape[2:])
         return output.reshape(hops, -1, *output.shape[2:])
@@ -54,6 +59,9 @@ def _after_kept_rows(vertex: Vertex, new: Values, record: Record) -> Values:
     kept, shape = record.state.kept, new.shape[2:]
     if vertex.name not in kept:
         kept[vertex.name] = np.zeros((vertex.kept, *shape), new.dtype)
-    stream = np.concatenate([kept[vertex.name], new.reshape(-1, *shape)])
+    rows = new.reshape(-1, *shape)
+    # In the memory order of the new rows, which is the quickest for the node.
+    stream = np.empty_like(rows, shape=(vertex.kept + len(rows), *shape))
+    stream[: vertex.kept], stream[vertex.kept :] = kept[vertex.name], rows
     kept[vertex.name] = stream[len(stream) - vertex.kept :].copy()
     return stream

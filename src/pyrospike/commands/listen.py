@@ -26,7 +26,7 @@ from pyrospike.results import Listening, TableRow
 
 log = logging.getLogger(__name__)
 
-_LEAST_BATCH, _MOST_BATCH = 128, 1024  # windows, which share rows or the cost of a call
+_LEAST_BATCH, _MOST_BATCH = 384, 1024  # windows, which share rows or the cost of a call
 
 
 def listen(

@@ -5,8 +5,11 @@ from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
+from msgspec import structs
 
 from pyrospike.graph.node import Node, Record, Runner, Values, Vertex
+from pyrospike.graph.spiking.lanes import narrowest
+from pyrospike.graph.spiking.layer import SpikingLayer
 
 
 class WindowNode(Node, frozen=True, tag="window"):
@@ -22,7 +25,10 @@ class WindowNode(Node, frozen=True, tag="window"):
 
 def on_each_window(vertex: Vertex) -> Runner:
     """Runs the node once for each hop, on the kept rows and the new."""
-    run_node = vertex.node.runner(vertex)
+    layer = vertex.node
+    if isinstance(layer, SpikingLayer) and layer.tied:
+        return _on_summed_rows(layer, vertex)
+    run_node = layer.runner(vertex)
 
     def run(sources: Sequence[Values], record: Record) -> Values:
         (new,) = sources
@@ -30,6 +36,24 @@ def on_each_window(vertex: Vertex) -> Runner:
         stream = _after_kept_rows(vertex, new, record)
         windows = np.arange(hops)[:, np.newaxis] * rows + np.arange(vertex.kept + rows)
         return run_node([stream[windows]], record)
+
+    return run
+
+
+def _on_summed_rows(layer: SpikingLayer, vertex: Vertex) -> Runner:
+    """A layer whose rows have the same weights needs only the sum of each window's rows."""
+    run_node = structs.replace(layer, weights=layer.weights[:, :1]).runner(vertex)
+    (source,) = vertex.sources
+    sum_type = narrowest(layer.kernel[0] * max(source.high, -source.low))
+
+    def run(sources: Sequence[Values], record: Record) -> Values:
+        (new,) = sources
+        hops, rows = new.shape[:2]
+        stream = _after_kept_rows(vertex, new, record).astype(sum_type, order="C")
+        sums = np.zeros((hops, *stream.shape[1:]), sum_type)
+        for row in range(vertex.kept + rows):
+            sums += stream[row::rows][:hops]
+        return run_node([sums[:, np.newaxis]], record)
 
     return run
 

@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -22,13 +22,22 @@ log = logging.getLogger(__name__)
 
 HARNESS = Path(__file__).parent / "harness"
 COVERAGE_FLAGS = ("--coverage-line", "--coverage-toggle")
-REPEATED_BYTES = 100_000  # of Verilog, above which a module is compiled once for all its instances
+LIBRARY_BYTES = 150_000  # of Verilog in all of a module's instances, above which it is set apart
+_LONGEST_JOIN = 1000  # pieces; Verilator's dataflow pass may spend a minute on a longer one
+_UNIT_BYTES = 2_000_000  # of C++, which are worth a compiler of their own
 _RULES = "programs.mk"
 # Lint is a check of its own; here a warning must not stop a simulation.
 _FLAGS = "--cc -Mdir . -Wno-fatal -Wno-lint -Wno-style --timescale 1ns/1ps"
 _SPEED = "-O3 --x-assign fast --x-initial fast --no-assert --output-split-cfuncs 500"
-_UNIT_BYTES = 2_000_000  # of C++, which are worth a compiler of their own
+_TOP = "--vpi --prefix Vtop"
+_VISIBLE = """`verilator_config
+public_flat_rw -module "{top}" -var "*"
+public_flat_rd -module "*" -var "probe_*_valid"
+public_flat_rd -module "*" -var "probe_*_data"
+"""
 _INSTANCE = re.compile(rb"^  (\w+) \w+ \(\r?$", re.MULTILINE)
+_JOIN = re.compile(rb"\{[^{}]*\}")
+_TABLE_ENTRY = re.compile(rb"^    \w+\[\d+\] = .*\n", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -41,35 +50,36 @@ class Verilated:
 
     def program(self, sources: Mapping[str, bytes], flags: str = "", libraries: str = "") -> Path:
         """An executable from C and C++ `sources` and their headers, named like the top module."""
-        ports = (self.folder / "Vtop.h").read_bytes()
-
-        def compile_sources(result: Path) -> None:
-            with _scratch(self.folder, runtime=self.runtime) as scratch:
-                for name, content in {**sources, "Vtop.h": ports}.items():
-                    write_whole(scratch / name, content)
-                units = [name for name in sources if name.endswith((".c", ".cpp"))]
-                _compile(scratch, units, result, f"PROGRAM_FLAGS={flags}")
-
-        # Models with the same ports share these objects.
-        key: list[bytes | str] = [self.runtime.name, ports, flags, *sources, *sources.values()]
-        objects = cached("objects", key, compile_sources)
+        # Models with the same ports have the same header, and so share these objects.
+        files = {**sources, "Vtop.h": (self.folder / "Vtop.h").read_bytes()}
+        key: list[bytes | str] = [self.runtime.name, flags, *files, *files.values()]
+        objects = cached(
+            "objects", key, lambda result: _compile(self.runtime, files, result, flags)
+        )
 
         def link(result: Path) -> None:
-            parts = {"objects": objects, "model": self.folder, "runtime": self.runtime}
-            with _scratch(self.folder, **parts) as scratch:
+            with _scratch(self.runtime, objects=objects, model=self.folder) as scratch:
                 _make(scratch, "program", f"PROGRAM_LIBS={libraries}")
                 shutil.copy(scratch / "program", result / self.top)
 
         return cached("programs", [self.folder.name, objects.name, libraries], link) / self.top
 
 
-@contextmanager
-def _scratch(makefiles: Path | None = None, **links: Path) -> Iterator[Path]:
+def harness(*names: str) -> dict[str, bytes]:
+    return {name: (HARNESS / name).read_bytes() for name in names}
+
+
+def _workshop() -> Path:
     """Verilator's makefiles refuse a folder with a space in its path, as the cache may have."""
-    with draft_folder(plainly_named(Path(gettempdir()))) as scratch:
-        for path in makefiles.glob("*.mk") if makefiles else ():
+    return plainly_named(Path(gettempdir()))
+
+
+@contextmanager
+def _scratch(runtime: Path, **links: Path) -> Iterator[Path]:
+    with draft_folder(_workshop()) as scratch:
+        for path in runtime.glob("*.mk"):
             shutil.copy(path, scratch)
-        for name, target in links.items():
+        for name, target in {"runtime": runtime, **links}.items():
             (scratch / name).symlink_to(target)
         yield scratch
 
@@ -79,91 +89,109 @@ def _make(folder: Path, *arguments: str) -> None:
     run_program(command, folder, require_tool("verilator").environment)
 
 
-def _compile(folder: Path, units: list[str], result: Path, *settings: str) -> None:
-    _make(folder, "objects", f"UNITS={' '.join(units)}", *settings)
-    for name in units:
-        shutil.copy((folder / name).with_suffix(".o"), result)
+def _compile(runtime: Path, files: Mapping[str, bytes], result: Path, flags: str = "") -> None:
+    units = [name for name in files if name.endswith((".c", ".cpp"))]
+    with _scratch(runtime) as scratch:
+        for name, content in files.items():
+            write_whole(scratch / name, content)
+        _make(scratch, "objects", f"UNITS={' '.join(units)}", f"PROGRAM_FLAGS={flags}")
+        for name in units:
+            shutil.copy((scratch / name).with_suffix(".o"), result)
 
 
-def _repeated(sources: Mapping[str, bytes]) -> list[str]:
-    """The large modules with several instances, such as a kernel for each lane. Verilator would
-    write each instance out again, so they become libraries, whose wires nothing can see."""
-    placed = {
-        name.removesuffix(".v"): [found.decode() for found in _INSTANCE.findall(text)]
-        for name, text in sources.items()
-    }
-    counts = Counter(module for modules in placed.values() for module in modules)
+def _has_long_join(text: bytes) -> bool:
+    return any(each.count(b",") > _LONGEST_JOIN for each in _JOIN.findall(text))
+
+
+def _libraries(sources: Mapping[str, bytes]) -> list[str]:
+    """The large modules without probes, such as a kernel. Verilator would write one out again for
+    each lane, while a library is compiled once. Nothing can see its wires."""
+    placed = {name: _INSTANCE.findall(text) for name, text in sources.items()}
+    counts = Counter(f"{module.decode()}.v" for each in placed.values() for module in each)
     return [
-        module
-        for module, inner in placed.items()
-        if (counts[module] - 1) * len(text := sources[f"{module}.v"]) > REPEATED_BYTES
-        and not (inner or b"probe_" in text)
+        name.removesuffix(".v")
+        for name, text in sources.items()
+        if counts[name] and not placed[name] and b"probe_" not in text
+        if counts[name] * len(_TABLE_ENTRY.sub(b"", text)) > LIBRARY_BYTES or _has_long_join(text)
     ]
 
 
-def _units(files: Iterable[Path]) -> dict[str, str]:
+def _units(folder: Path) -> dict[str, bytes]:
     """Verilator's many C++ files as a few, since each costs a compiler's start."""
-    sizes = {path.name: path.stat().st_size for path in files}
-    once = [name for name in sorted(sizes) if "Slow" in name]  # these run only at the start
-    often = sorted(sizes.keys() - once, key=lambda name: (-sizes[name], name))
-    wanted = ceil(sum(sizes[name] for name in often) / _UNIT_BYTES)
-    shares: list[list[str]] = [[] for _ in range(min(wanted, os.cpu_count() or 1))]
-    for name in often:
-        min(shares, key=lambda share: sum(sizes[each] for each in share)).append(name)
+    sizes = {path: path.stat().st_size for path in sorted(folder.glob("*.cpp"))}
+    once = [path for path in sizes if "Slow" in path.name]  # these run only at the start
+    often = sorted((path for path in sizes if path not in once), key=lambda path: -sizes[path])
+    wanted = ceil(sum(sizes[path] for path in often) / _UNIT_BYTES)
+    shares: list[list[Path]] = [[] for _ in range(min(wanted, os.cpu_count() or 1))]
+    for path in often:
+        min(shares, key=lambda share: sum(sizes[each] for each in share)).append(path)
     units = {f"often{number}.cpp": _joined(share) for number, share in enumerate(shares)}
-    return units | {"once.cpp": f'#pragma GCC optimize("O0")\n{_joined(once)}'}
+    return units | {"once.cpp": b'#pragma GCC optimize("O0")\n' + _joined(once)}
 
 
-def _joined(files: list[str]) -> str:
+def _joined(files: list[Path]) -> bytes:
     """Without the macro, Verilator's headers let a model meet its libraries in one unit."""
-    return "".join(f'#undef VL_PCH_INCLUDED\n#include "{name}"\n' for name in files)
+    return b"".join(b'#undef VL_PCH_INCLUDED\n#include "%s"\n' % bytes(path) for path in files)
+
+
+def _runtime(options: tuple[str, ...]) -> Path:
+    """Verilator's own library, and the makefiles that know its compiler."""
+    verilator, rules = require_tool("verilator"), (HARNESS / _RULES).read_text()
+    flags = [*_FLAGS.split(), *_TOP.split(), *options]
+
+    def compile_runtime(result: Path) -> None:
+        with _scratch(result) as scratch:
+            write_whole(scratch / _RULES, rules)
+            write_whole(scratch / "empty.v", "module empty (input clk); endmodule\n")
+            verilator.run(*flags, "empty.v", cwd=scratch)
+            _make(scratch, "runtime")
+            for path in scratch.glob("*.mk"):
+                shutil.copy(path, result)
+
+    return cached("runtime", [*_toolchain(), *flags], compile_runtime)
+
+
+def _toolchain() -> list[str]:
+    verilator = require_tool("verilator")
+    return [str(verilator.path), verilator.version, (HARNESS / _RULES).read_text(), _FLAGS, _TOP]
+
+
+def _translate(
+    folder: Path, sources: Mapping[str, bytes], top: str, libraries: list[str], flags: list[str]
+) -> None:
+    """Leaves the model's C++ in `folder`."""
+    verilator, files = require_tool("verilator"), [f"rtl/{name}" for name in sources]
+    for name, content in zip(files, sources.values(), strict=True):
+        write_whole(folder / name, content)
+    write_whole(folder / "visible.vlt", _VISIBLE.format(top=top))
+
+    def run(module: str, files: list[str], *more: str) -> None:
+        if any(_has_long_join((folder / name).read_bytes()) for name in files):
+            more = *more, "-fno-dfg"
+        verilator.run(*flags, *more, "--top-module", module, *files, cwd=folder)
+
+    def make_library(module: str) -> None:
+        run(module, [f"rtl/{module}.v"], "--lib-create", module)
+        (folder / f"{module}.sv").replace(folder / f"rtl/{module}.v")  # which calls the library
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        list(pool.map(make_library, libraries))
+    run(top, ["visible.vlt", *files], *_TOP.split())
 
 
 def verilate(sources: Mapping[str, bytes], top: str, *options: str) -> Verilated:
     """`options` go to Verilator, such as `--trace` for waveforms."""
-    verilator = require_tool("verilator")
-    rules = (HARNESS / _RULES).read_text()
-    visible = (
-        "`verilator_config\n"
-        f'public_flat_rw -module "{top}" -var "*"\n'
-        'public_flat_rd -module "*" -var "probe_*_valid"\n'
-        'public_flat_rd -module "*" -var "probe_*_data"\n'
-    )
-    flags = [*_FLAGS.split(), *_SPEED.split(), *options]
-    toolchain = [str(verilator.path), verilator.version, rules, *flags]
-    libraries = [] if options else _repeated(sources)  # waveforms and coverage need every wire
-
-    def runtime_for(makefiles: Path) -> Path:
-        def compile_runtime(result: Path) -> None:
-            with _scratch(makefiles, runtime=result) as scratch:
-                _make(scratch, "runtime")
-
-        return cached("runtime", toolchain, compile_runtime)
+    libraries = [] if options else _libraries(sources)  # waveforms and coverage need every wire
 
     def compile_model(result: Path) -> None:
         log.info("Compiling %s with Verilator", top)
-        with _scratch() as scratch:
-            files = {"visible.vlt": visible.encode(), **{f"rtl/{n}": v for n, v in sources.items()}}
-            for name, content in {**files, _RULES: rules.encode()}.items():
-                write_whole(scratch / name, content)
+        with ThreadPoolExecutor(1) as pool, draft_folder(_workshop()) as folder:
+            runtime = pool.submit(_runtime, options)
+            flags = [*_FLAGS.split(), *_SPEED.split(), *options]
+            _translate(folder, sources, top, libraries, flags)
+            _compile(runtime.result(), _units(folder), result)
+            shutil.copy(folder / "Vtop.h", result)
 
-            def make_library(module: str) -> None:
-                named = "--lib-create", module, "--top-module", module
-                verilator.run(*flags, *named, f"rtl/{module}.v", cwd=scratch)
-                (scratch / f"{module}.sv").replace(scratch / f"rtl/{module}.v")
-
-            with ThreadPoolExecutor(os.cpu_count()) as pool:
-                list(pool.map(make_library, libraries))
-            named = "--vpi", "--prefix", "Vtop", "--top-module", top
-            verilator.run(*flags, *named, *files, cwd=scratch)
-            units = _units(scratch.glob("*.cpp"))
-            for name, text in units.items():
-                write_whole(scratch / name, text)
-            (scratch / "runtime").symlink_to(runtime_for(scratch))
-            _compile(scratch, list(units), result)
-            for name in ("Vtop.h", "Vtop.mk", "Vtop_classes.mk", _RULES):
-                shutil.copy(scratch / name, result)
-
-    key: list[bytes | str] = [*toolchain, visible, *libraries, *sources, *sources.values()]
-    folder = cached("models", key, compile_model)
-    return Verilated(top, folder, runtime_for(folder))
+    key: list[bytes | str] = [*_toolchain(), _SPEED, _VISIBLE, *options, top, *libraries]
+    key += [*sources, *sources.values()]
+    return Verilated(top, cached("models", key, compile_model), _runtime(options))

@@ -1,5 +1,5 @@
 # Compiles a verilated model and the programs around it. UNITS, PROGRAM_FLAGS and PROGRAM_LIBS come
-# from the caller, and so does the folder `runtime`, which the target of that name filled.
+# from the caller, and so do the folders `runtime`, `objects` and `model`.
 include Vtop.mk
 
 COMPILE = $(CXX) -O1 $(CXXFLAGS) $(CPPFLAGS)

@@ -12,9 +12,9 @@ def mismatches(design):
 
 
 def test_a_kernel_that_its_lanes_share_is_still_the_folders_own(small_core, tmp_path, monkeypatch):
-    monkeypatch.setattr(verilator, "REPEATED_BYTES", 0)
+    monkeypatch.setattr(verilator, "LIBRARY_BYTES", 0)
     design, kernel = small_core("csnn"), "pyrospike_core_layer1_kernel"
-    assert kernel in verilator._repeated(design.verilog())
+    assert kernel in verilator._libraries(design.verilog())
     assert not mismatches(design)
     broken = edited(design, tmp_path, f"{kernel}.v", r"= ~ ones", "= ones")
     assert {each.trace for each in mismatches(broken)} == {"layer1.currents"}

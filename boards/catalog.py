@@ -5,7 +5,7 @@ import tomllib
 from dataclasses import replace
 from math import floor
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal, get_args
 
 import msgspec
 from msgspec import Meta, Struct, structs
@@ -21,6 +21,8 @@ PARTS = Path(__file__).with_name("parts.toml")
 # An allowance for one AXI DMA and its share of the interconnects. Vivado has not confirmed it.
 DMA_ALLOWANCE = Resources(lut=3000, ff=4000, bram36=3)
 MAX_MHZ = 1000
+BusBits = Literal[32, 64, 128]
+BUS_WIDTHS: tuple[BusBits, ...] = get_args(BusBits)
 
 _AMD_PART = r"x[caq][a-z0-9]+-?[a-z]{2,}\d{3,}-\d"
 _EXAMPLE_PARTS = "xc7a35tcpg236-1 or LFE5U-25F-6BG381C"
@@ -34,6 +36,7 @@ class Board(Struct, frozen=True, forbid_unknown_fields=True):
     device: Resources  # a file may leave it out if parts.toml has the part
     clock_mhz: Annotated[float, Meta(ge=1, le=MAX_MHZ)] = 100
     core_only: bool = False  # on a Zynq too, leave the design around the cores to the user
+    max_bus_bits: BusBits = 128  # of a core's input stream
     # Vivado's names for the board, as vendor:name. The first that is installed gives the preset.
     vivado_boards: tuple[str, ...] = ()
     # Properties of the processing system, set after the preset or in place of one.
@@ -63,6 +66,14 @@ class Board(Struct, frozen=True, forbid_unknown_fields=True):
         return DMA_ALLOWANCE if self.family.processor else Resources()
 
     @property
+    def widest_bus(self) -> int:
+        """A stream wider than the processor's port to its memory could not be kept full."""
+        processor = self.family.processor
+        return (
+            min(self.max_bus_bits, processor.memory_port_bits) if processor else self.max_bus_bits
+        )
+
+    @property
     def budget(self) -> Resources:
         """What a core may take: the device, less a margin for routing, less the DMA."""
         device = self.device
@@ -85,13 +96,21 @@ def board_file(name: str | Path) -> Path:
     return FOLDER / f"{name}.toml" if name in board_names() else Path(name)
 
 
-def load_board(name: str | Path, clock_mhz: float | None = None) -> Board:
-    """`name` is a listed board, a file, or a part. `clock_mhz` takes the place of the file's."""
+def load_board(
+    name: str | Path, clock_mhz: float | None = None, max_bus_bits: int | None = None
+) -> Board:
+    """`name` is a listed board, a file, or a part. The others take the place of the file's."""
+    if max_bus_bits not in (None, *BUS_WIDTHS):
+        raise InputError(f"--max-bus must be 32, 64 or 128 bits, not {max_bus_bits}.")
     if clock_mhz is not None and not 1 <= clock_mhz <= MAX_MHZ:
         raise InputError(f"--clock must be from 1 to {MAX_MHZ} MHz, not {clock_mhz:g}.")
     path = board_file(name)
     board = _read_board(path) if path.is_file() else _bare_part(str(name))
-    return board if clock_mhz is None else structs.replace(board, clock_mhz=clock_mhz)
+    return structs.replace(
+        board,
+        clock_mhz=clock_mhz or board.clock_mhz,
+        max_bus_bits=max_bus_bits or board.max_bus_bits,
+    )
 
 
 def _read_board(path: Path) -> Board:

@@ -27,6 +27,7 @@ class CoreFacts:
     caveat: str
     latency_cycles: int
     latency_limit: int  # for the regression's gate
+    bus_bits: int  # of its input stream
     packet_bytes: int
     buffer_bytes: int
     golden_vectors: int

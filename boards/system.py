@@ -34,6 +34,7 @@ class Processor:
     name: str  # as the firmware's Makefile knows it
     control_base: int
     first_interrupt: int  # as a shared peripheral interrupt
+    memory_port_bits: int  # of HP0, through which the DMA reads
     # The rest is for the device tree.
     address_cells: int
     fabric_clock: str
@@ -56,8 +57,8 @@ class ChipFamily:
         return [CoreSite(self, index) for index in range(MAX_CORES)]
 
 
-_CORTEX_A9 = Processor("a9", 0x4000_0000, 29, 1, "clkc 15")
-_CORTEX_A53 = Processor("a53", 0xA000_0000, 89, 2, "zynqmp_clk 71")
+_CORTEX_A9 = Processor("a9", 0x4000_0000, 29, 64, 1, "clkc 15")
+_CORTEX_A53 = Processor("a53", 0xA000_0000, 89, 128, 2, "zynqmp_clk 71")
 ECP5_PART = r"lfe5u(m|m5g)?-(12|25|45|85)f-([678])(bg|mg|tg)(\d+)[ci]?\Z"
 FAMILIES = (
     ChipFamily("zynq7", "x[caq]7z", SERIES_7, _CORTEX_A9),

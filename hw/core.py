@@ -9,13 +9,15 @@ from pyrospike.boards.resources import Resources
 from pyrospike.graph.decision import Flag
 from pyrospike.graph.network import INPUT, Network
 from pyrospike.hw.assembly import Assembly
-from pyrospike.hw.bus.axi import AXI_LITE, AXI_STREAM
+from pyrospike.hw.bus.aligner import RowAligner
+from pyrospike.hw.bus.axi import AXI_LITE, AXI_STREAM, axi_stream
 from pyrospike.hw.bus.control import Control
 from pyrospike.hw.bus.data_register import DataRegister
 from pyrospike.hw.bus.decision import Decision
 from pyrospike.hw.bus.framer import Framer
 from pyrospike.hw.bus.loader import ImageFormat, Loader
-from pyrospike.hw.layout import input_layout
+from pyrospike.hw.bus.width import InputBus
+from pyrospike.hw.layout import BUS_BITS, input_layout
 from pyrospike.hw.stage import Stage
 from pyrospike.modelfile import network_hash
 
@@ -50,30 +52,35 @@ class InferenceCore(Assembly):
         stages: list[Stage],
         device: Device,
         image: ImageFormat | None = None,
+        bus_bits: int = BUS_BITS,
     ) -> None:
         self._network, self.stages, self._image = network, stages, image
-        self._device = device
-        super().__init__(dict(CORE_PORTS.members))
+        self._device, self._bus = device, InputBus(input_layout(network.input), bus_bits)
+        super().__init__({**CORE_PORTS.members, "s_axis": In(axi_stream(bus_bits))})
         self.parts.update({stage.name: stage for stage in stages})
 
     @staticmethod
-    def shell_cost(network: Network) -> Resources:
+    def shell_cost(network: Network, bus: InputBus, device: Device) -> Resources:
         cost = Resources(lut=400 + 9 * network.classes, ff=420, carry4=45)
+        cost += Framer.WIDER_COST * (bus.beat_words - 1)
+        if bus.splits_rows:
+            cost += RowAligner.cost(bus, device)
         return cost + DataRegister.COST if network.streaming else cost
 
     @staticmethod
-    def latency(network: Network, stages_latency: int) -> int:
+    def latency(network: Network, bus: InputBus, stages_latency: int) -> int:
         """Cycles from a sample's first beat in to its result's last beat out."""
-        receipt = input_layout(network.input).beats - 1 + Framer.RECEIPT_LATENCY
-        return max(Framer.LATENCY + stages_latency, receipt) + Decision.latency(network.classes)
+        receipt = bus.layout.beats - 1 + Framer.RECEIPT_LATENCY
+        entering = Framer.LATENCY + (RowAligner.LATENCY if bus.splits_rows else 0)
+        return max(entering + stages_latency, receipt) + Decision.latency(network.classes)
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        layout, streaming = input_layout(self._network.input), self._network.streaming
+        layout, streaming = self._bus.words, self._network.streaming
         m.submodules.control = control = Control(
             layout.beats, self._image.words if self._image else 0
         )
-        framer = Framer(layout, self._device, self._network.hops_to_fill if streaming else None)
+        framer = Framer(self._bus, self._device, self._network.hops_to_fill if streaming else None)
         decision = Decision(self.stages[-1].o.p.shape(), self._network.alarm)
 
         # The stages' reset has a large fan-out, so it comes from a register, a cycle late. The
@@ -87,6 +94,10 @@ class InferenceCore(Assembly):
         m.submodules.framer, m.submodules.decision = hold(framer), hold(decision)
 
         edges, words = {INPUT: framer.o}, self._add_loader(m, control)
+        if self._bus.splits_rows:
+            m.submodules.aligner = aligner = hold(RowAligner(self._bus))
+            wiring.connect(m, framer.o, aligner.i)
+            edges[INPUT] = aligner.o
         for vertex, stage in zip(self._network.vertices, self.stages, strict=True):
             ports = self.instantiate(m, stage_instance(stage.name), stage.name, stage_reset)
             (source,) = vertex.inputs

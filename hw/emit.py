@@ -23,7 +23,7 @@ from pyrospike.hw.bus.registers import REGISTERS, RESULT_FIELDS
 from pyrospike.hw.core import InferenceCore
 from pyrospike.hw.diagram import block_diagram
 from pyrospike.hw.header import contract, header
-from pyrospike.hw.layout import counted, input_layout
+from pyrospike.hw.layout import counted
 from pyrospike.hw.netlist import Netlist, cell_netlist, netlists
 from pyrospike.hw.plan.planner import Plan
 from pyrospike.hw.tidy import tidy
@@ -192,7 +192,8 @@ def emit(core: InferenceCore, plan: Plan, prefix: str = PREFIX) -> Emitted:
         core=name,
         pins=pins(core.signature),
         contract=[*contract(core)[1:], plans[name]],
-        words=input_layout(plan.network.input),
+        words=plan.bus.words,
+        bus=plan.bus,
         classes=plan.network.classes,
         result=RESULT_FIELDS,
         registers=REGISTERS.values(),

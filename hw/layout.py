@@ -14,7 +14,7 @@ from pyrospike.common.arrays import Ints
 from pyrospike.graph.inputs import WORD_BITS, InputFormat
 from pyrospike.hw.checks import at_least
 
-BUS_BITS = WORD_BITS
+BUS_BITS = WORD_BITS  # of registers, results and a packet's words; `InputBus` may join several
 _LOOPS = ("row", "column", "channel", "step")
 
 
@@ -120,7 +120,7 @@ class Layout:
 
 
 def input_layout(form: InputFormat) -> Layout:
-    """A sample on the bus. A beat is the low bits of a word, its first code in the lowest."""
+    """A sample in memory. A beat is the low bits of a word, its first code in the lowest."""
     return Layout(*form.shape, form.steps, *form.word, form.bits, form.signed)
 
 

@@ -9,6 +9,8 @@ from pyrospike.common.errors import InputError
 from pyrospike.common.files import entries_of
 from pyrospike.graph.hops import in_hops
 from pyrospike.graph.network import Network
+from pyrospike.hw.bus.width import InputBus
+from pyrospike.hw.layout import input_layout
 from pyrospike.hw.plan.estimate import StageEstimate
 from pyrospike.hw.plan.loadable import LoadableLayer
 from pyrospike.hw.record import MANIFEST as MANIFEST
@@ -28,6 +30,7 @@ class Manifest(DesignRecord, frozen=True, kw_only=True):
     board: Board
     model_hash: str
     stream: bool
+    bus_bits: int  # of `s_axis`
     latency_cycles: int
     interval_cycles: int  # from a packet's first beat until the core is at rest
     resources: Resources
@@ -45,6 +48,10 @@ class Design:
     manifest: Manifest
     trained: FloatModel
     network: Network  # as the core runs it: in hops, if it streams
+
+    @property
+    def bus(self) -> InputBus:
+        return InputBus(input_layout(self.network.input), self.manifest.bus_bits)
 
     def verilog(self) -> dict[str, bytes]:
         paths = entries_of(self.folder / RTL) if (self.folder / RTL).is_dir() else []

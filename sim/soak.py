@@ -74,7 +74,8 @@ def _episodes(design: Design, wanted: int, total: int, rng: np.random.Generator)
     longest = min(max(total // 10, 3), LONGEST_EPISODE)
     while left > 0:
         count = round(longest ** (rng.random() ** 2))  # mostly few, so that resets are many
-        episodes.append(random_episode(form, count, design.manifest.latency_cycles, rng))
+        latency = design.manifest.latency_cycles
+        episodes.append(random_episode(form, design.bus, count, latency, rng))
         left -= count
     return episodes
 

@@ -9,6 +9,7 @@ from pyrospike.common.arrays import Ints
 from pyrospike.graph.decision import Flag
 from pyrospike.graph.inputs import InputFormat
 from pyrospike.hw.bus.axi import BUS_BYTES
+from pyrospike.hw.bus.width import InputBus
 from pyrospike.hw.layout import BUS_BITS, input_words
 
 ALL_BYTES = (1 << BUS_BYTES) - 1
@@ -32,7 +33,7 @@ class Episode:
     """Packets from one reset to the next."""
 
     codes: Ints
-    packets: list[NDArray[np.uint32]]  # each [beat, (data, keep, last)]
+    packets: list[NDArray[np.uint32]]  # each [beat, (each word, keep, last)]
     faults: Ints  # by packet: the framing flag that it must get, or 0
     longest_gap: int
     longest_stall: int
@@ -47,17 +48,29 @@ class Episode:
 
 
 def random_episode(
-    form: InputFormat, count: int, latency: int, rng: np.random.Generator
+    form: InputFormat, bus: InputBus, count: int, latency: int, rng: np.random.Generator
 ) -> Episode:
     codes = stress_codes(form, count, rng)
-    packets, faults = zip(*(_packet(words, rng) for words in input_words(form, codes)), strict=True)
+    narrow, faults = zip(*(_packet(words, rng) for words in input_words(form, codes)), strict=True)
+    packets = [_in_beats(packet, bus.beat_words, rng) for packet in narrow]
     # The longest stalls outlast many samples, so that back-pressure fills every queue.
     gap = int(rng.choice([0, 1, 2 * latency]))
     stall = int(rng.choice([0, 1, 4 * latency, 30 * latency]))
     moment = int(rng.integers(1, rng.choice([1, count]) * latency))
     cut = moment if rng.random() < CUT_SHARE else 0
     timing = gap, stall, cut, int(rng.choice([0, 0, 1, 1, 5]))
-    return Episode(codes, list(packets), np.array(faults), *timing)
+    return Episode(codes, packets, np.array(faults), *timing)
+
+
+def _in_beats(
+    packet: NDArray[np.uint32], beat_words: int, rng: np.random.Generator
+) -> NDArray[np.uint32]:
+    """From a packet of single words. The bytes that TKEEP leaves out hold noise."""
+    data, keep, last = np.pad(packet, [(0, -len(packet) % beat_words), (0, 0)]).T
+    data[len(packet) :] = rng.integers(1 << BUS_BITS, size=len(data) - len(packet))
+    keeps = keep.reshape(-1, beat_words) << np.arange(beat_words) * BUS_BYTES
+    ends = last.reshape(-1, beat_words).any(axis=1)
+    return np.column_stack([data.reshape(-1, beat_words), keeps.sum(axis=1), ends]).astype("<u4")
 
 
 def _packet(words: NDArray[np.uint32], rng: np.random.Generator) -> tuple[NDArray[np.uint32], int]:
@@ -70,7 +83,8 @@ def _packet(words: NDArray[np.uint32], rng: np.random.Generator) -> tuple[NDArra
     beats[:, 0] = rng.integers(1 << BUS_BITS, size=length)
     beats[: len(words), 0], beats[:, 1], beats[-1, 2] = words[:length], ALL_BYTES, 1
     if holed:
-        beats[rng.integers(length), 1] = rng.integers(ALL_BYTES)
+        # In a wide beat, one word too many is none if it has no bytes.
+        beats[rng.integers(min(length, len(words))), 1] = rng.integers(ALL_BYTES)
     if length > len(words):
         return beats, Flag.LONG_PACKET.value
     if holed or length < len(words):

@@ -14,9 +14,10 @@ from pyrospike.graph.network import Network
 from pyrospike.graph.spiking.layer import SpikingLayer
 from pyrospike.graph.spiking.neuron import Neuron
 from pyrospike.hw.blocks.storage import Storage
+from pyrospike.hw.bus.width import InputBus
 from pyrospike.hw.manifest import load_design
 from pyrospike.hw.plan.menus import menus_of
-from pyrospike.hw.plan.planner import Plan
+from pyrospike.hw.plan.planner import Plan, buses_for
 from pyrospike.hw.plan.search import designs_for
 from pyrospike.model.csnn.spec import CsnnSpec
 from pyrospike.model.trained import FloatModel
@@ -121,18 +122,20 @@ def random_network(rng):
     return lively_network(rng, form, steps, shapes, pick(*["random"] * 6, "extreme", "zero"))
 
 
-def plan_with(network, choices, storage=STORAGE, *, loadable=False):
+def plan_with(network, choices, storage=STORAGE, *, loadable=False, bus_bits=32):
     """`choices` has one for each layer."""
     menus = menus_of(network, loadable=loadable)
     chosen = dict(zip((layer.name for layer in network.layers), choices, strict=True))
-    designs = designs_for(menus, [chosen.get(menu.vertex.name) for menu in menus], storage)
-    return Plan(network, designs, storage.device)
+    bus = InputBus(menus[0].sources[0], bus_bits)
+    designs = designs_for(menus, [chosen.get(menu.vertex.name) for menu in menus], storage, bus)
+    return Plan(network, designs, storage.device, bus_bits)
 
 
 def random_plan(network, rng, *, loadable=False, device=SERIES_7):
     """Each layer's kind of implementation is drawn first, so that rare kinds are not drowned."""
     storage, choices = Storage(device, int(rng.choice([1, 150]))), []
-    for menu in menus_of(network, loadable=loadable):
+    menus = menus_of(network, loadable=loadable)
+    for menu in menus:
         if menu.vertex.node.tag != "spiking":
             continue
         kinds = {}
@@ -142,7 +145,9 @@ def random_plan(network, rng, *, loadable=False, device=SERIES_7):
             kinds.setdefault(kind, []).append(choice)
         options = list(kinds.values())[rng.integers(len(kinds))]
         choices.append(options[rng.integers(len(options))])
-    return plan_with(network, choices, storage, loadable=loadable)
+    buses = buses_for(network, menus, 128)
+    bits = buses[rng.integers(len(buses))].bits
+    return plan_with(network, choices, storage, loadable=loadable, bus_bits=bits)
 
 
 def as_model(network):

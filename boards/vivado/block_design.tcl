@@ -55,8 +55,11 @@ proc add_core {core vlnv control_port} {
 proc add_dma {core control_port index} {
     set name [dict get $core name]
     set dma ${name}_dma
+    # The DMA reads memory as wide as it sends. A burst of 256 such beats is at most AXI's 4 kB.
+    set bits [dict get $core bus_bits]
     add_ip $dma axi_dma [list c_include_sg 0 c_sg_include_stscntrl_strm 0 \
-        c_sg_length_width $::dma_length_bits c_mm2s_burst_size 256]
+        c_sg_length_width $::dma_length_bits c_mm2s_burst_size 256 \
+        c_m_axi_mm2s_data_width $bits c_m_axis_mm2s_tdata_width $bits]
     bus $dma/M_AXIS_MM2S $name/s_axis
     bus $name/m_axis $dma/S_AXIS_S2MM
     bus [port control M $control_port] $dma/S_AXI_LITE

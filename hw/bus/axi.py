@@ -7,8 +7,13 @@ from pyrospike.hw.bus.registers import ADDRESS_BITS
 from pyrospike.hw.layout import BUS_BITS
 
 BUS_BYTES = BUS_BITS // 8
-WORD = data.StructLayout({"data": BUS_BITS, "keep": BUS_BYTES, "last": 1})
-AXI_STREAM = stream.Signature(WORD)
+
+
+def axi_stream(bits: int) -> stream.Signature:
+    return stream.Signature(data.StructLayout({"data": bits, "keep": bits // 8, "last": 1}))
+
+
+AXI_STREAM = axi_stream(BUS_BITS)
 
 # As the manager sees it.
 AXI_LITE = wiring.Signature(

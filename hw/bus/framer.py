@@ -1,31 +1,33 @@
 """Turns any packet into exactly one sample."""
 
-from amaranth.hdl import Const, Module, Mux, Signal, Value
+from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from pyrospike.boards.device import Device
+from pyrospike.boards.resources import Resources
 from pyrospike.graph.decision import Flag
 from pyrospike.hw.blocks.logic import registered
 from pyrospike.hw.blocks.loops import Loop
 from pyrospike.hw.blocks.queue import Queue
 from pyrospike.hw.blocks.storage import Storage
-from pyrospike.hw.bus.axi import AXI_STREAM
+from pyrospike.hw.bus.axi import BUS_BYTES, axi_stream
 from pyrospike.hw.bus.filling import Filling
+from pyrospike.hw.bus.width import InputBus
 from pyrospike.hw.checks import at_most
-from pyrospike.hw.layout import BUS_BITS, Layout
+from pyrospike.hw.layout import BUS_BITS
 
 RECEIPT = data.StructLayout({"flags": len(Flag), "started": BUS_BITS})
 SAMPLES_UNDER_WAY = 24
 
 
 class Framer(wiring.Component):
-    """Pads a short packet and cuts a long one to `words` words, so that the stages never lose their
-    place.
+    """Pads a short packet and cuts a long one to `bus.beats` beats, so that the stages never lose
+    their place.
 
     After each packet's TLAST, `receipts` gives its flags and the time `now` of its first beat.
-    `loaded` counts at that beat, and may fall only with a reset. A word is at `o` one cycle after
-    `i`, at one word a cycle. `i.ready` depends on registers alone.
+    `loaded` counts at that beat, and may fall only with a reset. A beat is at `o` one cycle after
+    `i`, at one beat a cycle. `i.ready` depends on registers alone.
 
     If `hops_to_fill`, packets are hops, and the time is that of the last beat. A receipt is flagged
     unless it ends `hops_to_fill` good packets in a row, with no `gap` among them.
@@ -33,19 +35,20 @@ class Framer(wiring.Component):
 
     LATENCY = 1
     RECEIPT_LATENCY = 1 + Queue.LATENCY
+    WIDER_COST = Resources(lut=33, ff=64)  # for each further word in a beat
 
-    def __init__(self, layout: Layout, device: Device, hops_to_fill: int | None = None) -> None:
-        at_most(BUS_BITS, width=layout.width)
-        self._words, self._hops_to_fill = layout.beats, hops_to_fill
+    def __init__(self, bus: InputBus, device: Device, hops_to_fill: int | None = None) -> None:
+        at_most(BUS_BITS, width=bus.words.width)
+        self._bus, self._hops_to_fill = bus, hops_to_fill
         # A receipt goes on into an adder and the decision, for which block RAM is too slow.
         self._storage = Storage(device, luts_per_bram=1000)
         super().__init__(
             {
-                "i": In(AXI_STREAM),
+                "i": In(axi_stream(bus.bits)),
                 "now": In(BUS_BITS),
                 "loaded": In(1, init=1),
                 "gap": In(1),
-                "o": Out(stream.Signature(layout.payload)),
+                "o": Out(stream.Signature(bus.payload)),
                 "receipts": Out(stream.Signature(RECEIPT)),
                 "busy": Out(1),
             }
@@ -60,7 +63,7 @@ class Framer(wiring.Component):
         spare_valid = Signal()
         began_loaded = Signal(init=1)
         take, push = Signal(name="take"), Signal(name="push")
-        word = Loop(m, "word", self._words, push)
+        word = Loop(m, "word", self._bus.beats, push)
         m.d.comb += [
             self.i.ready.eq(~spare_valid & ~padding & queue.room),
             take.eq(self.i.valid & self.i.ready),
@@ -69,7 +72,8 @@ class Framer(wiring.Component):
         ]
 
         flags = Signal(len(Flag))
-        last, hole = self.i.p.last, holed | ~self.i.p.keep.all()
+        lacking, surplus = self._wrong_bytes(word.last)
+        last, hole = self.i.p.last, holed | lacking
         with m.If(padding & word.wraps):
             m.d.sync += padding.eq(0)
         m.d.sync += queue.i.valid.eq(take & last)
@@ -82,7 +86,7 @@ class Framer(wiring.Component):
                 holed.eq(hole & ~last),
                 padding.eq(early),
                 cutting.eq(~last & (cutting | word.last)),
-                flags.eq(Mux(cutting, Flag.LONG_PACKET.value, short) | unloaded),
+                flags.eq(Mux(cutting | surplus, Flag.LONG_PACKET.value, short) | unloaded),
             ]
         with m.If(~inside):
             m.d.sync += began_loaded.eq(self.loaded)
@@ -91,12 +95,14 @@ class Framer(wiring.Component):
         unfilled = self._unfilled(m, inside | take, queue.i.valid, flags.any())
         m.d.comb += [queue.i.p.started.eq(started), queue.i.p.flags.eq(flags | unfilled)]
 
-        # A skid buffer. Padding repeats the spare word, as a flagged result's scores mean nothing.
-        sending = Signal(BUS_BITS, reset_less=True)
-        spare = registered(m, self.i.p.data, name="spare", enable=take)
+        # A skid buffer. Padding repeats the spare beat, as a flagged result's scores mean nothing.
+        starts = range(0, self._bus.bits, BUS_BITS)
+        codes = Cat(self.i.p.data[at : at + self._bus.words.width] for at in starts)
+        sending = Signal(len(codes), reset_less=True)
+        spare = registered(m, codes, name="spare", enable=take)
         with m.If(~self.o.valid | self.o.ready):
             m.d.sync += [
-                sending.eq(Mux(spare_valid | padding, spare, self.i.p.data)),
+                sending.eq(Mux(spare_valid | padding, spare, codes)),
                 self.o.valid.eq(spare_valid | push),
                 spare_valid.eq(0),
             ]
@@ -104,6 +110,14 @@ class Framer(wiring.Component):
             m.d.sync += spare_valid.eq(1)
         m.d.comb += self.o.p.eq(sending)
         return m
+
+    def _wrong_bytes(self, final: Value) -> tuple[Value, Value]:
+        """Whether this beat lacks bytes, and whether it has too many. A sample's `final` beat may
+        be a partial one."""
+        keep, needed = self.i.p.keep, self._bus.last_words * BUS_BYTES
+        if needed == len(keep):
+            return ~keep.all(), Const(0)
+        return ~(keep[:needed].all() & (final | keep[needed:].all())), final & keep[needed:].any()
 
     def _unfilled(self, m: Module, under_way: Value, ends: Value, bad: Value) -> Value:
         """The flag for a packet that ends."""

@@ -4,19 +4,19 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-import numpy as np
-
 from pyrospike.boards.device import Device
 from pyrospike.boards.resources import Resources
 from pyrospike.common.arrays import Ints
 from pyrospike.common.errors import InputError
+from pyrospike.graph.inputs import WORD_BITS
 from pyrospike.graph.network import INPUT, Network
 from pyrospike.hw.bus.loader import Loader
+from pyrospike.hw.bus.width import InputBus, input_buses
 from pyrospike.hw.core import InferenceCore
 from pyrospike.hw.layout import input_layout
 from pyrospike.hw.plan.estimate import SPARE_BLOCKS, Prices, StageEstimate
 from pyrospike.hw.plan.loadable import LoadableLayer, image_format, slots_of
-from pyrospike.hw.plan.menus import menus_of
+from pyrospike.hw.plan.menus import Menu, menus_of
 from pyrospike.hw.plan.search import Designs, search
 from pyrospike.hw.spiking.design import LayerDesign
 
@@ -38,6 +38,11 @@ class Plan:
     network: Network
     designs: Designs
     device: Device
+    bus_bits: int = WORD_BITS
+
+    @cached_property
+    def bus(self) -> InputBus:
+        return InputBus(input_layout(self.network.input), self.bus_bits)
 
     @cached_property
     def slots(self) -> list[LoadableLayer]:
@@ -51,14 +56,11 @@ class Plan:
             StageEstimate(name, design.describe(), design.busy_cycles, scaled(design.cost))
             for name, design in self.designs.items()
         ]
-        parts, cost = "AXI, decision", InferenceCore.shell_cost(self.network)
+        parts, cost = "AXI, decision", InferenceCore.shell_cost(self.network, self.bus, self.device)
         if self.slots:
             parts, cost = f"{parts}, loader", cost + Loader.COST
         cost = scaled(cost) + Resources(lut=self.device.shell_luts)
-        return [
-            *stages,
-            StageEstimate("shell", parts, input_layout(self.network.input).beats, cost),
-        ]
+        return [*stages, StageEstimate("shell", parts, self.bus.layout.beats, cost)]
 
     @cached_property
     def resources(self) -> Resources:
@@ -78,7 +80,7 @@ class Plan:
     @cached_property
     def latency(self) -> int:
         """To a result's last beat, from a sample's first or from a hop's last."""
-        before_last_beat = input_layout(self.network.input).beats - 1
+        before_last_beat = self.bus.beats - 1
         return self._from_first_beat - (before_last_beat if self.network.streaming else 0)
 
     @cached_property
@@ -89,12 +91,11 @@ class Plan:
 
     @cached_property
     def _from_first_beat(self) -> int:
-        bus = input_layout(self.network.input)
-        times: dict[str, Ints] = {INPUT: np.arange(1, bus.rows + 1) * bus.row_beats - 1}
+        times: dict[str, Ints] = {INPUT: self.bus.row_times()}
         for vertex in self.network.vertices:
             arrivals = [times[name] for name in vertex.inputs]
             times[vertex.name] = self.designs[vertex.name].row_times(*arrivals)
-        return InferenceCore.latency(self.network, int(times[vertex.name][-1]))
+        return InferenceCore.latency(self.network, self.bus, int(times[vertex.name][-1]))
 
     @property
     def bottleneck(self) -> StageEstimate:
@@ -103,16 +104,29 @@ class Plan:
     def build(self) -> InferenceCore:
         image = image_format(self.network, self.designs) if self.slots else None
         stages = [design.build() for design in self.designs.values()]
-        return InferenceCore(self.network, stages, self.device, image)
+        return InferenceCore(self.network, stages, self.device, image, self.bus_bits)
+
+
+def buses_for(network: Network, menus: list[Menu], most_bits: int) -> list[InputBus]:
+    """A streaming core keeps to single words, which its register DATA can carry."""
+    first = (menu for menu in menus if INPUT in menu.vertex.inputs)
+    wide = all(menu.takes_wide_beats for menu in first) and not network.streaming
+    return input_buses(input_layout(network.input), most_bits if wide else WORD_BITS)
 
 
 def candidates(
-    network: Network, budget: Resources, device: Device, *, loadable: bool = False
+    network: Network,
+    budget: Resources,
+    device: Device,
+    *,
+    loadable: bool = False,
+    max_bus_bits: int = WORD_BITS,
 ) -> list[Plan]:
     if loadable and not network.spiking:
         raise InputError("only a spiking network can be loadable. Leave out --loadable.")
-    found = search(menus_of(network, loadable=loadable), budget, device)
-    return [Plan(network, designs, device) for designs in found]
+    menus = menus_of(network, loadable=loadable)
+    found = search(menus, buses_for(network, menus, max_bus_bits), budget, device)
+    return [Plan(network, designs, device, bus.bits) for bus, designs in found]
 
 
 def choose(plans: list[Plan], budget: Resources, goal: Goal, latency: int | None = None) -> Plan:

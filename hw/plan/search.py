@@ -2,12 +2,16 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
+from itertools import zip_longest
+from math import inf
 from typing import Any, NamedTuple
 
 from pyrospike.boards.device import Device
 from pyrospike.boards.resources import Resources
 from pyrospike.graph.network import INPUT
 from pyrospike.hw.blocks.storage import Storage
+from pyrospike.hw.bus.width import InputBus
+from pyrospike.hw.layout import Layout
 from pyrospike.hw.plan.estimate import SPARE_BLOCKS, Prices
 from pyrospike.hw.plan.menus import ONE_WAY, Menu, NodeDesign, sources_of
 
@@ -28,32 +32,40 @@ class _Entry(NamedTuple):
     area: float
 
 
-def search(menus: Sequence[Menu], budget: Resources, device: Device) -> list[Designs]:
-    """For each of many cycle counts, the cheapest designs in which every node keeps up."""
+def search(
+    menus: Sequence[Menu], buses: Sequence[InputBus], budget: Resources, device: Device
+) -> list[tuple[InputBus, Designs]]:
+    """For each of many cycle counts, the narrowest of `buses` and the cheapest designs that keep
+    up."""
     choices = {menu: menu.choices(budget, device) for menu in menus}
     if len(menus) == 1:  # with nothing to combine, every choice is a candidate
-        return [designs_for(menus, [each], Storage(device)) for each in choices[menus[0]]]
-    found: dict[tuple[int, ...], Designs] = {}
+        return [(buses[0], designs_for(menus, [x], Storage(device))) for x in choices[menus[0]]]
+    found: dict[tuple[int, ...], tuple[InputBus, Designs]] = {}
     spare, *short = (_Search(choices, prices, budget, device) for prices in PRICE_LISTS)
     for each in (spare, *short):
-        for chosen in each.sweep():
+        for bus, chosen in each.sweep(buses):
             # What suits a device that is short of blocks may also be best where they are spare.
-            for designs in (each.designs(chosen), spare.designs(chosen)):
-                found[tuple(map(id, designs.values()))] = designs
+            for designs in (each.designs(chosen, bus), spare.designs(chosen, bus)):
+                found[tuple(map(id, designs.values()))] = bus, designs
     return list(found.values())
 
 
-def designs_for(menus: Sequence[Menu], choices: Sequence[Any], storage: Storage) -> Designs:
-    return _joined(menus, choices, lambda menu, each, sources: menu.design(each, sources, storage))
+def designs_for(
+    menus: Sequence[Menu], choices: Sequence[Any], storage: Storage, bus: InputBus | None = None
+) -> Designs:
+    def design(menu: Menu, choice: Any, sources: Sequence[Layout]) -> NodeDesign:
+        return menu.design(choice, sources, storage)
+
+    return _joined(menus, choices, design, bus.layout if bus else menus[0].sources[0])
 
 
 def _joined(
-    menus: Sequence[Menu], choices: Sequence[Any], design: Callable[..., NodeDesign]
+    menus: Sequence[Menu], choices: Sequence[Any], design: Callable[..., NodeDesign], bus: Layout
 ) -> Designs:
     """Each node's design, for the layouts that the designs before it give."""
     designs: Designs = {}
     for menu, choice in zip(menus, choices, strict=True):
-        sources = sources_of(menu.vertex, menus[0].sources[0], designs)
+        sources = sources_of(menu.vertex, bus, designs)
         designs[menu.vertex.name] = design(menu, choice, sources)
     return designs
 
@@ -63,7 +75,7 @@ class _Search:
         self, choices: dict[Menu, Sequence[Any]], prices: Prices, budget: Resources, device: Device
     ) -> None:
         self._area = partial(prices.area, device=device)
-        self._budget, self._bus = budget, next(iter(choices)).sources[0]
+        self._budget = budget
         storage = Storage(device, int(prices.bram36))
         self._design = cache(lambda menu, choice, sources: menu.design(choice, sources, storage))
         self._entries = {menu: self._priced(menu, each) for menu, each in choices.items()}
@@ -83,22 +95,30 @@ class _Search:
             for choice, each in (fitting or designs).items()
         ]
 
-    def designs(self, choices: Sequence[Any]) -> Designs:
-        return _joined(list(self._entries), choices, self._design)
+    def designs(self, choices: Sequence[Any], bus: InputBus) -> Designs:
+        return _joined(list(self._entries), choices, self._design, bus.layout)
 
-    def sweep(self) -> Iterator[list[Any]]:
-        """A choice for each node, at many paces."""
+    def sweep(self, buses: Sequence[InputBus]) -> Iterator[tuple[InputBus, list[Any]]]:
+        """A bus, and a choice for each node, at many paces."""
+        slowest = inf
+        for bus in buses:
+            for chosen in self._sweep(bus.layout, slowest):
+                yield bus, chosen
+            slowest = bus.layout.beats
+
+    def _sweep(self, bus: Layout, too_slow: float) -> Iterator[list[Any]]:
         lists = self._entries.values()
-        fastest = max(self._bus.beats, *(min(each.pace for each in entries) for entries in lists))
-        paces = sorted({max(each.pace, fastest) for entries in lists for each in entries})
-        for pace, slower in zip(paces, [*paces[1:], None], strict=True):
+        fastest = max(bus.beats, *(min(each.pace for each in entries) for entries in lists))
+        every = {max(each.pace, fastest) for entries in lists for each in entries}
+        paces = sorted(pace for pace in every if pace < too_slow)
+        for pace, slower in zip_longest(paces, paces[1:]):
             if slower is None or slower > pace * PACE_STEP:
                 quick = [[each for each in entries if each.pace <= pace] for entries in lists]
                 area = sum(min(each.area for each in entries) for entries in quick)
                 for thrift in (0.2, 1):
-                    yield self._cheapest(quick, thrift * area / pace)
+                    yield self._cheapest(quick, bus, thrift * area / pace)
 
-    def _cheapest(self, quick: list[list[_Entry]], cycle_price: float) -> list[Any]:
+    def _cheapest(self, quick: list[list[_Entry]], bus: Layout, cycle_price: float) -> list[Any]:
         """Besides its area, a node pays for its last row, which no other node's work hides."""
         paths: list[tuple[float, Designs, list[Any]]] = [(0, {}, [])]
         for menu, entries in zip(self._entries, quick, strict=True):
@@ -109,9 +129,7 @@ class _Search:
             for entry in ranked[:SHORTLIST]:
                 options = []
                 for total, path, chosen in paths:
-                    design = self._design(
-                        menu, entry.choice, sources_of(menu.vertex, self._bus, path)
-                    )
+                    design = self._design(menu, entry.choice, sources_of(menu.vertex, bus, path))
                     price = self._area(design.cost) + cycle_price * entry.pace / design.rows
                     longer = {**path, menu.vertex.name: design}
                     options.append((total + price, longer, [*chosen, entry.choice]))

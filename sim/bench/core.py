@@ -115,6 +115,9 @@ async def bad_packets(dut: Any) -> None:
     words = len(whole) // BUS_BYTES
     cases = [(whole[:-1], Flag.SHORT_PACKET)]
     cases += [(whole + bytes(BUS_BYTES * random.choice([1, 9])), Flag.LONG_PACKET)]
+    bus = core.job.design.bus
+    if bus.last_words < bus.beat_words:  # one byte more is no beat more
+        cases += [(whole + bytes(1), Flag.LONG_PACKET)]
     if words > 1:
         cases += [(whole[: BUS_BYTES * random.randrange(1, words)], Flag.SHORT_PACKET)]
     for packet, _ in cases:

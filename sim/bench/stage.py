@@ -11,7 +11,7 @@ from cocotb.triggers import ClockCycles, RisingEdge, with_timeout
 from pyrospike.common.arrays import Ints, Traces
 from pyrospike.graph.network import INPUT
 from pyrospike.graph.node import Record
-from pyrospike.hw.layout import Layout, input_words
+from pyrospike.hw.layout import Layout
 from pyrospike.hw.manifest import Design
 from pyrospike.sim.bench.job import CLOCK_NS, Job, Watcher, assert_equal, pauses
 from pyrospike.sim.bulk import watchdog_cycles
@@ -28,12 +28,12 @@ def _input_beats(design: Design, name: str, codes: Ints, traces: Traces) -> list
     stages = design.manifest.probes
     before = list(stages).index(name) - 1
     if before < 0:
-        return [int(word) for word in input_words(design.network.input, codes).flat]
-    source = list(stages)[before]
-    layout: Layout = stages[source][-1].layout
-    elements = (
-        layout.pack(traces[f"{source}.output"])[..., np.newaxis] >> np.arange(layout.bits) & 1
-    )
+        layout: Layout = design.bus.layout
+        values = codes.reshape(-1, layout.rows, layout.columns, layout.steps, layout.channels)
+    else:
+        source = list(stages)[before]
+        layout, values = stages[source][-1].layout, traces[f"{source}.output"]
+    elements = layout.pack(values)[..., np.newaxis] >> np.arange(layout.bits) & 1
     bits = np.packbits(elements.reshape(len(elements), -1), axis=1, bitorder="little")
     return [int.from_bytes(beat.tobytes(), "little") for beat in bits]
 

@@ -2,10 +2,12 @@
 // - Idle is 0 until a transfer has ended, and Halted clears a while after Run is set;
 // - LENGTH starts a transfer, is ignored while halted or busy, and keeps only its low bits;
 // - either Reset bit resets both channels, and reads 1 until that is done;
-// - an error halts its channel until a reset, and an address must be aligned;
+// - an error halts its channel until a reset, and an address must be aligned to its stream's beats;
+// - the last beat that is sent may lack bytes;
 // - the receiver ends only on TLAST, fails on a packet longer than LENGTH, and swallows four beats
 //   even when it is not armed.
 #pragma once
+#include <algorithm>
 #include <cstdint>
 #include <cstring>
 #include <deque>
@@ -23,6 +25,8 @@ class AxiDma {
     static constexpr uint32_t BASE = 0x1F000000; // of `memory`
     std::vector<uint8_t> memory;
     std::deque<Beat> swallowed;
+
+    explicit AxiDma(uint32_t send_bytes) : send_bytes(send_bytes) {}
 
     uint32_t read(uint32_t offset) {
         const Channel &channel = channel_at(offset);
@@ -51,7 +55,8 @@ class AxiDma {
             value &= (1u << PYRO_DMA_LENGTH_BITS) - 1;
             if (!value || channel.halted() || channel.busy) break;
             channel.length = value, channel.done = 0, channel.busy = true, channel.idle = false;
-            if (channel.address % ALIGNMENT) channel.fail(PYRO_DMA_INTERNAL_ERROR);
+            if (channel.address % (&channel == &send ? send_bytes : sizeof Beat::data))
+                channel.fail(PYRO_DMA_INTERNAL_ERROR);
             if (uint64_t(channel.address - BASE) + value > memory.size())
                 channel.fail(PYRO_DMA_DECODE_ERROR);
         }
@@ -60,13 +65,11 @@ class AxiDma {
     // The stream to the core.
     bool sending() const { return send.busy && !resetting; }
     uint32_t bytes_sent() const { return send.done; }
-    Beat offered() const {
-        Beat beat = {0, send.done + sizeof beat.data >= send.length};
-        std::memcpy(&beat.data, &memory[send.address - BASE + send.done], sizeof beat.data);
-        return beat;
-    }
+    const uint8_t *offered() const { return &memory[send.address - BASE + send.done]; }
+    uint32_t bytes_offered() const { return std::min(send_bytes, send.length - send.done); }
+    bool offers_last() const { return send.done + send_bytes >= send.length; }
     void taken() {
-        if ((send.done += sizeof(uint32_t)) >= send.length) send.finish();
+        if ((send.done += send_bytes) >= send.length) send.finish();
     }
     void fail_to_read() { send.fail(PYRO_DMA_SLAVE_ERROR); }
 
@@ -86,7 +89,8 @@ class AxiDma {
     }
 
   private:
-    static constexpr unsigned DELAY = 40, ALIGNMENT = 4; // cycles; bytes
+    static constexpr unsigned DELAY = 40; // cycles
+    const uint32_t send_bytes;            // in a beat
 
     struct Channel {
         bool run = false, idle = false, busy = false;

@@ -3,9 +3,11 @@
 // Arguments: words a packet, cycles of silence that count as a hang, then for each probe its
 // scope, valid wire and data wire. Standard input holds the packets. Standard output gets the
 // first packet's latency, then the result beats and each probe's beats, each after its size.
+#include <algorithm>
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <vector>
 
 #include "Vtop.h"
@@ -56,17 +58,22 @@ int main(int argc, char **argv) {
     const auto rise = [&] { top.aclk = 1, top.eval(); };
     for (int cycle = 0; cycle < 4; ++cycle) top.aresetn = cycle >= 2, fall(), rise();
     top.m_axis_tready = 1;
-    top.s_axis_tkeep = 0xf;
 
     size_t sent = 0, answered = 0;
     uint64_t first_beat = 0, latency = 0;
     for (uint64_t cycle = 0, deadline = patience;
          answered < words.size() / packet_words && cycle < deadline; ++cycle) {
         top.s_axis_tvalid = sent < words.size();
-        top.s_axis_tdata = top.s_axis_tvalid ? words[sent] : 0;
-        top.s_axis_tlast = sent % packet_words == packet_words - 1;
+        const size_t left = packet_words - sent % packet_words;
+        const size_t count = std::min(left, sizeof top.s_axis_tdata / 4); // of words in this beat
+        if (top.s_axis_tvalid) std::memcpy(&top.s_axis_tdata, &words[sent], 4 * count);
+        top.s_axis_tkeep = (1 << 4 * count) - 1;
+        top.s_axis_tlast = count == left;
         fall();
-        if (top.s_axis_tvalid && top.s_axis_tready && sent++ == 0) first_beat = cycle;
+        if (top.s_axis_tvalid && top.s_axis_tready) {
+            if (sent == 0) first_beat = cycle;
+            sent += count;
+        }
         if (top.m_axis_tvalid) {
             results.insert(results.end(), {top.m_axis_tdata, top.m_axis_tkeep, top.m_axis_tlast});
             if (top.m_axis_tlast) {

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <random>
 #include <string>
 #include <vector>
@@ -26,6 +27,10 @@ struct Episode {
 };
 
 struct Beat {
+    uint32_t data[sizeof Vtop::s_axis_tdata / 4], keep, last;
+};
+
+struct Answer {
     uint32_t data, keep, last;
 };
 
@@ -51,6 +56,12 @@ struct Pauses {
     std::exit(0);
 }
 
+Beat noise() {
+    Beat beat{{}, uint32_t(chance() % (1 << sizeof beat.data)), uint32_t(chance() % 2)};
+    for (uint32_t &word : beat.data) word = chance();
+    return beat;
+}
+
 void edge(Vtop &top, bool high) { top.aclk = high, top.eval(); }
 
 void reset(Vtop &top, uint32_t cycles) {
@@ -64,7 +75,7 @@ uint64_t play(Vtop &top, const Episode &episode, const std::vector<Beat> &beats,
     Pauses stalls{episode.longest_stall, STALL_RARITY};
     uint32_t sent = 0, asked = 0, answered = 0, quiet = 0;
     bool offering = false, stalled = false, resetting = false;
-    Beat held{};
+    Answer held{};
     for (uint64_t cycle = 1, silence = 0;; ++cycle) {
         quiet += answered >= episode.packets;
         if (!resetting && (cycle == episode.cut || quiet > QUIET_CYCLES)) {
@@ -72,13 +83,14 @@ uint64_t play(Vtop &top, const Episode &episode, const std::vector<Beat> &beats,
             top.s_axi_awvalid = top.s_axi_wvalid = resetting = true;
         }
         offering = (!gaps.next() || offering) && sent < beats.size();
-        const Beat beat = offering ? beats[sent] : Beat{uint32_t(chance()), uint32_t(chance() % 16), uint32_t(chance() % 2)};
+        const Beat beat = offering ? beats[sent] : noise();
         top.s_axis_tvalid = offering;
-        top.s_axis_tdata = beat.data, top.s_axis_tkeep = beat.keep, top.s_axis_tlast = beat.last;
+        std::memcpy(&top.s_axis_tdata, beat.data, sizeof beat.data);
+        top.s_axis_tkeep = beat.keep, top.s_axis_tlast = beat.last;
         top.m_axis_tready = !stalls.next();
         edge(top, 0);
 
-        const Beat out{top.m_axis_tdata, top.m_axis_tkeep, top.m_axis_tlast};
+        const Answer out{top.m_axis_tdata, top.m_axis_tkeep, top.m_axis_tlast};
         if (stalled && !(top.m_axis_tvalid && out.data == held.data && out.last == held.last))
             broken("a stalled result beat changed or was withdrawn");
         if (top.m_axis_tvalid && answered >= asked) broken("a result came before its packet had ended");

@@ -21,10 +21,11 @@ extern "C" {
 namespace {
 
 constexpr unsigned BUS_PATIENCE = 100, PAUSE_CYCLES = 200, CYCLES_PER_MICROSECOND = 100;
+constexpr unsigned BEAT_BYTES = sizeof Vtop::s_axis_tdata;
 
 VerilatedContext context;
 Vtop top(&context, "");
-AxiDma dma;
+AxiDma dma(BEAT_BYTES);
 std::vector<uint8_t> cache(PYRO_BUFFER_BYTES), clean(PYRO_BUFFER_BYTES);
 std::deque<std::string> faults;
 std::string fault; // of the sample under way
@@ -36,14 +37,14 @@ uint32_t noise = 1;
 bool cycle(const CData &watched = top.aclk) {
     noise = noise * 1664525 + 1013904223;
     const bool held = top.s_axis_tvalid && !top.s_axis_tready;
-    const bool halfway = dma.bytes_sent() >= PYRO_PACKET_BYTES / 8 * 4;
+    const bool halfway = dma.bytes_sent() >= PYRO_PACKET_BYTES / (2 * BEAT_BYTES) * BEAT_BYTES;
     if (fault == "dma_error" && dma.sending() && halfway) dma.fail_to_read();
     top.s_axis_tvalid = dma.sending() && (held || noise >> 29);
     if (top.s_axis_tvalid) {
-        const Beat beat = dma.offered();
-        top.s_axis_tdata = beat.data;
-        top.s_axis_tlast = beat.last && fault != "lost_input_tlast";
-        top.s_axis_tkeep = fault == "lost_byte" && halfway ? 0x7 : 0xF;
+        const unsigned bytes = dma.bytes_offered(), lost = fault == "lost_byte" && halfway;
+        std::memcpy(&top.s_axis_tdata, dma.offered(), bytes);
+        top.s_axis_tlast = dma.offers_last() && fault != "lost_input_tlast";
+        top.s_axis_tkeep = (1 << (bytes - lost)) - 1;
     }
     top.m_axis_tready = dma.ready() && fault != "no_answer" && noise >> 26 & 3;
     top.aclk = 0, top.eval();

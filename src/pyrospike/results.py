@@ -180,6 +180,7 @@ class Planned(Estimate):
     stages: list[PlannedStage]
     bottleneck: str
     method: str
+    bus_bits: int  # of the input stream
     other_cores: list[OtherCore]
     slices: int
     assumed_clock_mhz: float

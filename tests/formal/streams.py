@@ -82,17 +82,20 @@ class Samples:
 
 class Packets(Samples):
     """AXI4-Stream packets of any length and TKEEP. Of the marked one so far, `words` says which
-    of the `count` words came, and `long` and `short` how it was malformed."""
+    of the `count` words came, and `long` and `short` how it was malformed. The last beat
+    of a good one has `last_bytes`, if it is not whole."""
 
-    def __init__(self, proof, port, count, bits, worth=1):
+    def __init__(self, proof, port, count, bits, worth=1, last_bytes=None):
         self._worth = worth  # what a word's free `bits` are multiplied by
         super().__init__(proof, port, count, bits)
         self.words, self.long, holed = Signal(count), Signal(), Signal()
+        every = (1 << len(port.p.keep)) - 1
+        due = Mux(self.position == count - 1, (1 << last_bytes) - 1, every) if last_bytes else every
         with proof.m.If(self.take & self.marked):
             proof.m.d.sync += [
                 self.words.eq(Cat(1, self.words)),
-                self.long.eq(self.words[-1]),
-                holed.eq(holed | ~port.p.keep.all()),
+                self.long.eq(self.words[-1] | (port.p.keep & ~due).any()),
+                holed.eq(holed | (~port.p.keep & due).any()),
             ]
         self.short = ~self.long & (holed | ~self.words[-1])
         self.flags = self.short * Flag.SHORT_PACKET.value | self.long * Flag.LONG_PACKET.value
@@ -101,7 +104,7 @@ class Packets(Samples):
         word = Signal(self.port.p.shape())
         proof.m.d.comb += [
             word.data.eq(data * self._worth),
-            Cat(word.keep, word.last).eq(proof.free(5)),
+            Cat(word.keep, word.last).eq(proof.free(len(word.keep) + 1)),
         ]
         return word, self.port.p.last
 

@@ -23,6 +23,7 @@ from pyrospike.hw.bus.decision import HEADER, Decision
 from pyrospike.hw.bus.framer import Framer
 from pyrospike.hw.bus.loader import ImageFormat, Loader
 from pyrospike.hw.bus.registers import REGISTERS
+from pyrospike.hw.bus.width import InputBus
 from pyrospike.hw.layout import Layout
 from pyrospike.hw.stage import scores_payload
 
@@ -31,11 +32,12 @@ NOT_ONCE = "a write does not act exactly once"
 HALF_LOADED = "a model counts as loaded though a table lacks a word"
 
 
-def framer(words):
+def framer(words, bits=32):
     """Whatever a packet's length and TKEEP: `words` words, its own first, and then its flags."""
-    proof = Proof(Framer(Layout(words, 1, 1), SERIES_7))
+    bus = InputBus(Layout(1, words, 1), bits)
+    proof = Proof(Framer(bus, SERIES_7))
     m, dut = proof.m, proof.dut
-    source = Packets(proof, dut.i, words, 1)
+    source = Packets(proof, dut.i, bus.beats, 1, last_bytes=4 * bus.last_words)
     started = Signal()
     m.d.comb += [dut.now.eq(proof.free(1)), dut.loaded.eq(loaded := proof.constant(1))]
     with m.If(source.take & source.marked & ~source.position.any()):
@@ -43,7 +45,7 @@ def framer(words):
 
     sent = [~source.words[at] | (dut.o.p[0][0] == beat) for at, beat in enumerate(source.beats)]
     expect(proof, source, dut.o, sent, 6, 3, run=dut.receipts.ready)
-    flags = source.flags | Mux(loaded, 0, Flag.NO_MODEL.value)
+    flags = source.flags | Mux(loaded, Const(0, len(Flag)), Flag.NO_MODEL.value)
     receipt = [dut.receipts.p.as_value() == Cat(flags[: len(Flag)], started)]
     done = expect(
         proof, source, dut.receipts, receipt, 3 + words, RECEIPTS_HELD, run=dut.o.ready, whole=True
@@ -203,6 +205,10 @@ def loader(tables=14):
 
 def test_framer():
     assert_proved(framer(3))
+
+
+def test_framer_with_a_partial_last_beat():
+    assert_proved(framer(3, 64))
 
 
 @pytest.mark.parametrize(("classes", "alarm"), [(2, 0), (3, 1)])

@@ -16,6 +16,8 @@ from pyrospike.graph.inputs import InputFormat
 from pyrospike.hw.blocks.logic import lookup, registered, strobe_after
 from pyrospike.hw.blocks.queue import Queue
 from pyrospike.hw.blocks.storage import Storage
+from pyrospike.hw.bus.aligner import RowAligner
+from pyrospike.hw.bus.width import InputBus
 from pyrospike.hw.layout import Layout, input_layout
 from pyrospike.hw.spiking.encoder import Repeat, Unroll
 from pyrospike.hw.spiking.pad import PadRows
@@ -68,6 +70,12 @@ def pad_rows():
     zeros = [Const(0, 2)] * 2
     block = PadRows(Layout(2, 2, 1, bits=2), 2, 1)
     return block_proof(block, 4, lambda beats: [*zeros, *zeros, *beats, *zeros], 0)
+
+
+def row_aligner():
+    """Three rows of three words, in beats of four."""
+    block = RowAligner(InputBus(Layout(3, 3, 1), 128))
+    return block_proof(block, 3, lambda beats: [Cat(beats)[at : at + 3] for at in (0, 3, 6)], 2)
 
 
 def repeat():
@@ -142,7 +150,7 @@ def pool():
 
 
 @pytest.mark.parametrize(
-    "block", [queue, pad_rows, repeat, unroll, poisson_encoder, read_out, window, pool]
+    "block", [queue, pad_rows, row_aligner, repeat, unroll, poisson_encoder, read_out, window, pool]
 )
 def test_block(block):
     assert_proved(block())

@@ -19,6 +19,7 @@ from pyrospike.hw.bus.control import Control
 from pyrospike.hw.bus.decision import Decision
 from pyrospike.hw.bus.framer import Framer
 from pyrospike.hw.bus.loader import ImageFormat, Loader
+from pyrospike.hw.bus.width import InputBus
 from pyrospike.hw.cells.counters import Counters
 from pyrospike.hw.layout import Layout
 from pyrospike.hw.spiking.encoder import Repeat, TrainDesign, TrainTable, Unroll
@@ -82,7 +83,7 @@ REFUSED = {
     "steps must be at least 1, not 0": lambda: Repeat(8, 0),
     "seed must be at least 1, not 0": lambda: PoissonEncoder(MAP, 4, 0),
     "rows must be 1, not 3": lambda: ScoreReadout(MAP, "spikes"),
-    "width must be at most 32, not 48": lambda: Framer(replace(MAP, bits=16), SERIES_7),
+    "width must be at most 32, not 48": lambda: Framer(InputBus(replace(MAP, bits=16)), SERIES_7),
     "alarm must be at most 1, not 2": lambda: Decision(scores_payload(2, 4), 2),
     "classes must be at least 2, not 1": lambda: Decision(scores_payload(1, 4), 0),
     "input_words must be at least 1, not 0": lambda: Control(0, 0),

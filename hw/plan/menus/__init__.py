@@ -74,6 +74,7 @@ class Menu:
     result: Layout  # any layout of its output
     design: Callable[[Any, Sequence[Layout], Storage], NodeDesign]  # for a choice
     choices: Callable[[Resources, Device], Sequence[Any]] = lambda budget, device: ONE_WAY
+    takes_wide_beats: bool = False  # as the first stage, it gains from several words at once
 
 
 def menus_of(network: Network, *, loadable: bool = False) -> list[Menu]:

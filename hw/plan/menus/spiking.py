@@ -43,6 +43,7 @@ def menu(
         result=Layout(*vertex.live, vertex.steps, bits=bits),
         design=lambda choice, layouts, storage: PlannedLayer(work, choice, layouts[0], storage),
         choices=lambda budget, device: list(_choices(work, int(budget.dsp), device)),
+        takes_wide_beats=True,
     )
 
 

@@ -55,6 +55,13 @@ def _add_target(parser: ArgumentParser) -> None:
         "--clock", dest="clock_mhz", type=float, metavar="MHZ", help="default: the board's"
     )
     parser.add_argument(
+        "--max-bus",
+        dest="max_bus_bits",
+        type=int,
+        metavar="BITS",
+        help="the widest input stream: 32, 64 or 128 (default: the board's)",
+    )
+    parser.add_argument(
         "--loadable",
         action="store_true",
         help="keep the weights in RAM, to be replaced at run time",

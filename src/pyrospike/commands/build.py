@@ -48,6 +48,7 @@ def design_files(
         board=board,
         model_hash=f"{network_hash(chosen.network):016x}",
         stream=chosen.network.streaming,
+        bus_bits=chosen.bus_bits,
         latency_cycles=chosen.latency,
         interval_cycles=chosen.interval,
         resources=chosen.resources,
@@ -96,7 +97,9 @@ def plan_core(
     network = integer_network(model, name)
     try:
         network = in_hops(network) if stream else network
-        plans = candidates(network, budget, board.fabric, loadable=loadable)
+        plans = candidates(
+            network, budget, board.fabric, loadable=loadable, max_bus_bits=board.widest_bus
+        )
         if stream and isinstance(mel := model.trained.frontend, MelFrontEnd):
             plans = _keeping_up(plans, budget, mel, board)
         return PlannedCore(model, choose(plans, budget, goal, latency), plans)
@@ -157,6 +160,7 @@ def _summary(cores: list[PlannedCore], board: Board) -> Planned:
         ],
         "bottleneck": chosen.bottleneck.name,
         "method": "estimates; `verify` measures the cycles and `synth` the area",
+        "bus_bits": chosen.bus_bits,
         "other_cores": [
             {
                 "folder": board.family.sites[index].folder,
@@ -195,9 +199,10 @@ def plan(
     loadable: bool = False,
     stream: bool = False,
     clock_mhz: float | None = None,
+    max_bus_bits: int | None = None,
 ) -> Planned:
     """What `build` would choose, without writing anything."""
-    target = load_board(str(board), clock_mhz)
+    target = load_board(str(board), clock_mhz, max_bus_bits)
     cores = _plan_cores([model, *beside], target, goal, latency, loadable, stream)
     return _summary(cores, target)
 
@@ -213,6 +218,7 @@ def build(
     loadable: bool = False,
     stream: bool = False,
     clock_mhz: float | None = None,
+    max_bus_bits: int | None = None,
 ) -> Built:
     """Plan a quantized model for a board, and write its Verilog, firmware and scripts to `output`.
 
@@ -220,7 +226,7 @@ def build(
     `loadable`, a driver can replace `model` with another of its shape; see `pack`. With `stream`,
     the core of `model` takes only new input, and gives a result for each hop.
     """
-    target = load_board(str(board), clock_mhz)
+    target = load_board(str(board), clock_mhz, max_bus_bits)
     cores = _plan_cores([model, *beside], target, goal, latency, loadable, stream)
     files: dict[str, bytes | str] = {}
     sites = target.family.sites[: len(cores)]

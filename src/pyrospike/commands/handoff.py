@@ -85,6 +85,7 @@ def _facts(trained: FloatModel, plan: Plan, site: CoreSite) -> CoreFacts:
         caveat=trained.caveat,
         latency_cycles=plan.latency,
         latency_limit=round(plan.latency * LATENCY_ALLOWANCE),
+        bus_bits=plan.bus.bits,
         packet_bytes=buffer.packet_bytes,
         buffer_bytes=buffer.size,
         golden_vectors=GOLDEN_VECTORS,

@@ -114,7 +114,7 @@ def _smaller_plan(measured: Measured) -> str | None:
 def _larger_board(measured: Measured) -> str | None:
     """The smallest listed board of the same kind that holds a plan as fast."""
     present, latency = measured.board, measured.cores[0].manifest.latency_cycles
-    boards = {name: load_board(name) for name in board_names()}
+    boards = {name: load_board(name, max_bus_bits=present.max_bus_bits) for name in board_names()}
     for name, board in sorted(boards.items(), key=lambda item: item[1].device.lut):
         alike = bool(board.family.processor) == bool(present.family.processor)
         if board.fabric.nextpnr or not alike or board.device.fits(present.device):
@@ -134,7 +134,10 @@ def _plans_by_latency(measured: Measured, board: Board) -> dict[int, Plan]:
     budget = _room(board) if first.network.streaming else board.budget
     for other in others:
         budget += (other.manifest.resources + board.dma) * -1
-    plans = candidates(first.network, budget, board.fabric, loadable=bool(first.manifest.slots))
+    loadable = bool(first.manifest.slots)
+    plans = candidates(
+        first.network, budget, board.fabric, loadable=loadable, max_bus_bits=board.widest_bus
+    )
     fitting = [plan for plan in plans if plan.fits(budget)]
     latencies = sorted({plan.latency for plan in fitting})
     chosen = (choose(fitting, budget, "fast", latency) for latency in latencies)

@@ -61,7 +61,8 @@ def search(
         if "integer_accuracy" not in summary:
             raise InputError("the search needs labelled validation samples. Give more data.")
         try:
-            plan = choose(candidates(network, board.budget, board.fabric), board.budget, goal)
+            plans = candidates(network, board.budget, board.fabric, max_bus_bits=board.widest_bus)
+            plan = choose(plans, board.budget, goal)
         except InputError:
             plan = None
         trial = Trial(rungs, network, summary, plan)

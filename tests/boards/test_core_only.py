@@ -77,7 +77,7 @@ def test_the_ports_are_timed_between_registers(tmp_path):
 
 
 def test_each_of_many_multipliers_keeps_its_own_copy_of_a_shared_factor():
-    layer = random_ccnn(0, features=1, steps=1, hidden=10).layers[0]
+    layer = random_ccnn(0, features=1, steps=1, hidden=24).layers[0]
     linear = CcnnDesign(layer, ECP5, 1, 1).linear
     (text,) = to_verilog({"sums": Matrix(linear.hidden)}).values()
     merged = text.replace("(* keep *)", "")

@@ -1,5 +1,6 @@
 """A stage: the hardware of one layer, emitted as a Verilog module of its own."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from amaranth.hdl import Module, Signal, signed
@@ -43,16 +44,28 @@ class Probe:
         m.d.comb += Signal(self.layout.width, name=self.data_wire).eq(payload)
 
 
+def input_port(source: int) -> str:
+    return f"i{source}" if source else "i"
+
+
 class Stage(Assembly):
-    """Streams `i` and `o`, of which `o` comes from registers.
+    """Streams `i` and `o`, of which `o` comes from registers. A join has `others`: `i1` and on.
 
     A stage counts beats to find the end of a sample, so samples may follow without a gap.
     """
 
     def __init__(
-        self, name: str, i: object, o: object, probes: list[Probe], *, loadable: bool = False
+        self,
+        name: str,
+        i: object,
+        o: object,
+        probes: list[Probe],
+        *,
+        loadable: bool = False,
+        others: Sequence[object] = (),
     ) -> None:
         self.name, self.loadable = name, loadable
         self.probes = {probe.name: probe for probe in probes}
-        ports = {"i": In(stream.Signature(i)), "o": Out(stream.Signature(o))}
+        ports = {input_port(at): In(stream.Signature(x)) for at, x in enumerate([i, *others])}
+        ports["o"] = Out(stream.Signature(o))
         super().__init__(ports | (LOAD_PORTS if loadable else {}))

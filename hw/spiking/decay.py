@@ -1,10 +1,11 @@
-"""A neuron's decay: a product with a constant, and what is added to it in the same cycle."""
+"""Products with a constant, such as a neuron's decay, and what is added in the same cycle."""
 
 from collections.abc import Sequence
 
 from amaranth.hdl import Cat, Const, Mux, Value
 
-from pyrospike.hw.blocks.logic import lookup, pairs
+from pyrospike.common.arrays import Ints
+from pyrospike.hw.blocks.logic import lookup, pairs, shape_of
 
 
 def signed_digits(number: int) -> tuple[list[int], list[int]]:
@@ -55,6 +56,32 @@ def scaled(value: Value, factors: Sequence[int], group: Value, *addends: Value) 
     if subtracted:
         total -= _tree([value.shift_left(power) for power in subtracted])
     return total
+
+
+def times(value: Value, factors: Sequence[int], group: Value) -> Value:
+    """`value` times `factors[group]`, which may be negative."""
+    added, subtracted = _by_sign(factors)
+    total = scaled(value, added, group)
+    return total - scaled(value, subtracted, group) if any(subtracted) else total
+
+
+def _by_sign(factors: Sequence[int]) -> tuple[list[int], list[int]]:
+    return [max(each, 0) for each in factors], [max(-each, 0) for each in factors]
+
+
+def product_terms(factors: Ints, group: int) -> float:
+    """How many terms `times` adds, on average over the `group` channels of a beat."""
+    served = (factors[channel::group].tolist() for channel in range(group))
+    return sum(term_count(part) for each in served for part in _by_sign(each)) / group
+
+
+def constant_of(values: Sequence[int], group: Value) -> Value:
+    """`values[group]`, which may be negative."""
+    shape = shape_of(min(values), max(values))
+    if len(set(values)) == 1:
+        return Const(values[0], shape)
+    bits = lookup(values, group, shape.width)
+    return bits.as_signed() if shape.signed else bits
 
 
 def sign_extended(value: Value, width: int) -> Value:

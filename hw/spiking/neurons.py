@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value, signed
@@ -60,15 +61,23 @@ class NeuronDesign:
         return np.broadcast_to(decay, self.threshold.shape)
 
     @property
+    def fine_threshold(self) -> Ints:
+        return self.neuron.fine_threshold(self.threshold)
+
+    @property
     def firing(self) -> Ints:
-        threshold = self.threshold << self.neuron.fraction
-        return threshold + 1 if self.neuron.fire == ">" else threshold
+        return self.fine_threshold + 1 if self.neuron.fire == ">" else self.fine_threshold
+
+    @property
+    def gives_currents(self) -> bool:
+        """Then there is no state, and a channel only adds its offset."""
+        return self.gives_membranes and self.neuron.passes_current
 
     @cached_property
     def drive(self) -> tuple[Ints, Ints]:
         """The least and greatest current that reaches the membrane, with fraction bits."""
         neuron = self.neuron
-        ends = np.stack([self.offset, self.offset + self.reach]) << neuron.fraction
+        ends = neuron.fine_current(np.stack([self.offset, self.offset + self.reach]))
         history = [ends]
         for _ in range(0 if neuron.synapse is None else self.steps - 1):
             kept = history[-1] * np.asarray(neuron.synapse) + neuron.synapse_rounding
@@ -84,7 +93,7 @@ class NeuronDesign:
         kept, rounding = np.divmod(leaked, 1 << neuron.leak_shift)
         fired = first if neuron.reset == "zero" else first + kept
         if neuron.reset == "subtract" and neuron.reset_delay:
-            fired = fired - (self.threshold << neuron.fraction)
+            fired = fired - self.fine_threshold
         return first, first + kept, fired, rounding
 
     @cached_property
@@ -130,13 +139,15 @@ class NeuronDesign:
     def constants(self) -> dict[str, Ints]:
         """By channel, all that the hardware takes from the biases and thresholds."""
         neuron = self.neuron
+        if self.gives_currents:
+            return {"least": self.drive[0]}
         found = dict(zip(("first", "quiet", "fired", "rounding"), self._addends, strict=True))
         if neuron.synapse is not None:
-            found |= {"offset": self.offset << neuron.fraction, "least": self.drive[0]}
+            found |= {"offset": neuron.fine_current(self.offset), "least": self.drive[0]}
         if neuron.drops_input:
             found["zero"] = -self.firing
         if neuron.subtracts_at_once:
-            found["threshold"] = self.threshold << neuron.fraction
+            found["threshold"] = self.fine_threshold
         if self.gives_membranes:
             found["firing"] = self.firing
         return found
@@ -170,7 +181,7 @@ class NeuronDesign:
     @property
     def _registers(self) -> int:
         synapse = 0 if self.neuron.synapse is None else SYNAPSE_LATENCY
-        return synapse + (2 if self.gives_membranes else 1)
+        return synapse + (2 if self.gives_membranes and not self.gives_currents else 1)
 
     def table_wait(self, group: int) -> int:
         """A table may be in block RAM, which answers too late for the membrane's loop."""
@@ -187,7 +198,9 @@ class NeuronDesign:
         neuron, groups = self.neuron, layout.channels // layout.group
         bits = int(self.bits.reshape(groups, -1).max(axis=0).sum())
         adders = 1.0 if groups == 1 and not self.room and self.is_one_adder else 2.0
-        if not device.maps_cells:
+        if self.gives_currents:
+            adders = 1
+        elif not device.maps_cells:
             adders *= PORTABLE_ADDER_LUTS
         for decay in (neuron.leak, neuron.synapse or 0):
             terms = term_count(np.ravel(decay).tolist())
@@ -292,57 +305,80 @@ class NeuronBank(wiring.Component):
         return registered(m, (current - least)[:bits], name=f"{name}_drive")
 
     def _neuron(self, m: Module, place: "_Place", channel: int, value: Value, name: str) -> Value:
-        design, neuron = self._design, self._design.neuron
-        bits, shift = max(self._served(design.bits, channel)), neuron.leak_shift
-
-        def constant(which: str, width: int = bits, later: int = 0) -> Value:
-            return self._constant(which, channel, width, place.delay + later)
-
+        design = self._design
+        if design.gives_currents:
+            least = self._constant("least", channel, design.membrane_bits, place.delay)
+            return registered(m, (value + least)[: design.membrane_bits], name=f"{name}_result")
+        bits = max(self._served(design.bits, channel))
         state = Signal(signed(bits), name=f"{name}_membrane", reset_less=True)
         below = Signal(name=f"{name}_below", reset_less=True)
-        held = Mux(below, state, 0) if neuron.reset == "zero" else state
-        factors = self._served(design.by_channel(neuron.leak), channel)
-        addend = Mux(
-            place.later, Mux(below, constant("quiet"), constant("fired")), constant("first")
-        )
-        if design.is_one_adder:
-            kept = scaled(held, factors, self._groups.after(place.delay))
-            kept = sign_extended(kept, bits + shift)
-            carry = (kept[:shift] + constant("rounding", shift))[shift]
-            ports = {"a": kept[shift:], "b": value[:bits]}
-            if self._layout.group == self._layout.channels and not design.room:
-                addends, ports["choice"] = design.addends(channel), Cat(below, place.later)
-            else:
-                addends, ports["c"] = (0,), addend
-            operands = tuple(Operand((1 << len(ports[at])) - 1) for at in "abc" if at in ports)
-            adder = Adder(bits, operands, addends, has_carry=True)
-            total = cell.place(m, f"{name}_charged", adder, ports | {"carry": carry})
-        else:
-            addend = Cat(constant("rounding", shift), addend)
-            charged = self._decayed(held, factors, place.delay, addend, value)
-            total = named(m, charged, f"{name}_charged", signed(bits))
-
-        was_above, spike = place.later & ~below, ~below
-        if neuron.drops_input:
-            total = Mux(was_above, constant("zero"), total)[:bits]
-        if neuron.subtracts_at_once:
-            less = total - constant("threshold")
-            fires = ~Mux(was_above, less[-1], total[-1])
-            total, spike = (
-                Mux(fires, less, total)[:bits],
-                registered(m, fires, name=f"{name}_spike"),
-            )
+        element = _Element(name, channel, place, state, below)
+        total, spike = self._reset(m, element, self._charged(m, element, value))
         place.keep(m, state, total)
         with m.If(place.valid):
             m.d.sync += below.eq(total[-1])
-        if not design.gives_membranes:
-            return spike
-        level = constant("firing", design.membrane_bits, later=1)
-        stored = registered(m, total, name=f"{name}_stored")
-        membrane = (stored.as_signed() + level)[: design.membrane_bits]
+        return self._true_membrane(m, element, total, spike) if design.gives_membranes else spike
+
+    def _own(self, element: "_Element", name: str, bits: int | None = None) -> Value:
+        """A constant of the neuron whose turn it is; by default, as wide as its membrane."""
+        bits = len(element.state) if bits is None else bits
+        return self._constant(name, element.channel, bits, element.place.delay)
+
+    def _charged(self, m: Module, element: "_Element", value: Value) -> Value:
+        """The membrane after its leak, its current and any reset that is a step late."""
+        design, neuron = self._design, self._design.neuron
+        name, channel, place, state, below = element
+        bits, shift = len(state), neuron.leak_shift
+        held = Mux(below, state, 0) if neuron.reset == "zero" else state
+        factors = self._served(design.by_channel(neuron.leak), channel)
+        quiet, fired, first = (self._own(element, each) for each in ("quiet", "fired", "first"))
+        addend = Mux(place.later, Mux(below, quiet, fired), first)
+        rounding = self._own(element, "rounding", shift)
+        if not design.is_one_adder:
+            charged = self._decayed(held, factors, place.delay, Cat(rounding, addend), value)
+            return named(m, charged, f"{name}_charged", signed(bits))
+        kept = sign_extended(scaled(held, factors, self._groups.after(place.delay)), bits + shift)
+        carry = (kept[:shift] + rounding)[shift]
+        ports = {"a": kept[shift:], "b": value[:bits]}
+        if self._layout.group == self._layout.channels and not design.room:
+            addends, ports["choice"] = design.addends(channel), Cat(below, place.later)
+        else:
+            addends, ports["c"] = (0,), addend
+        operands = tuple(Operand((1 << len(ports[at])) - 1) for at in "abc" if at in ports)
+        adder = Adder(bits, operands, addends, has_carry=True)
+        return cell.place(m, f"{name}_charged", adder, ports | {"carry": carry})
+
+    def _reset(self, m: Module, element: "_Element", total: Value) -> tuple[Value, Value]:
+        """The membrane to keep, and the spike, which comes a cycle later."""
+        neuron, bits = self._design.neuron, len(element.state)
+        was_above = element.place.later & ~element.below
+        if neuron.drops_input:
+            total = Mux(was_above, self._own(element, "zero"), total)[:bits]
+        if not neuron.subtracts_at_once:
+            return total, ~element.below
+        less = total - self._own(element, "threshold")
+        fires = ~Mux(was_above, less[-1], total[-1])
+        return Mux(fires, less, total)[:bits], registered(m, fires, name=f"{element.name}_spike")
+
+    def _true_membrane(self, m: Module, element: "_Element", total: Value, spike: Value) -> Value:
+        """As snnTorch returns it, two cycles later."""
+        neuron, bits = self._design.neuron, self._design.membrane_bits
+        level = self._constant("firing", element.channel, bits, element.place.delay + 1)
+        stored = registered(m, total, name=f"{element.name}_stored")
+        membrane = (stored.as_signed() + level)[:bits]
         if neuron.reset == "zero" and not neuron.reset_delay:
             membrane = Mux(spike, 0, membrane)
-        return registered(m, membrane, name=f"{name}_result")
+        return registered(m, membrane, name=f"{element.name}_result")
+
+
+class _Element(NamedTuple):
+    """The neurons that take turns in one element of a beat."""
+
+    name: str
+    channel: int
+    place: "_Place"
+    state: Signal  # the membrane, less the least value that fires
+    below: Signal  # its sign, which outlasts a last step
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,7 @@ class Equations:
         self._floor, self._levels = each(neurons.floor), each(neurons.levels).flatten()
         if neurons.adaptation:
             self._decay, self._rise = each(neurons.adaptation.decay), each(neurons.adaptation.rise)
-        self._synapse = self._spikes = self._raised = self._owed = torch.zeros_like(like)
+        self._synapse = self._spikes = self._raised = self._owes = torch.zeros_like(like)
         self._membrane = self._synapse + each(neurons.start)
 
     def step(self, current: Tensor, heard: Tensor | None = None) -> tuple[Tensor, Tensor]:
@@ -43,13 +43,23 @@ class Equations:
         if neurons.alpha is not None:
             current = self._alpha * self._synapse + current
             self._synapse = self._snapped(current)
+        self._owed = self._owes * self._price
         if neurons.adaptation:
             self._raised = self._decay * self._raised + self._rise * self._spikes
+            if neurons.adaptation.as_raised:
+                self._owed = self._owes * self._price
         membrane = self._snapped(self._charged(current))
         self._spikes = self._count(membrane)
         membrane = self._reset(membrane)
         self._membrane = membrane if neurons.floor is None else membrane.maximum(self._floor)
         return self._spikes, self._membrane
+
+    @property
+    def _price(self) -> Tensor:
+        """What a reset takes off."""
+        adaptation = self._neurons.adaptation
+        is_raised = adaptation and adaptation.subtracted
+        return self._threshold + self._raised if is_raised else self._threshold
 
     def _fed_back(self, spikes: Tensor) -> Tensor:
         if self._feedback.ndim == 4:
@@ -75,17 +85,15 @@ class Equations:
         return count.clamp(0, neurons.most_spikes)
 
     def _reset(self, membrane: Tensor) -> Tensor:
-        neurons, spikes, price = self._neurons, self._spikes, self._threshold
-        if neurons.adaptation and neurons.adaptation.subtracted:
-            price = price + self._raised
+        neurons, spikes, price = self._neurons, self._spikes, self._price
         if neurons.reset == "subtract now":
             return membrane - spikes * price
         if neurons.reset == "zero" and not neurons.reset_delay:
             return torch.where(spikes > 0, self._reset_to, membrane)
         if neurons.reset == "subtract" and neurons.reset_delay:
-            self._owed = spikes * price
+            self._owes = spikes
         elif neurons.reset == "subtract":
             # If it stays above the threshold, snnTorch compares the next step with a second one.
             membrane = membrane + self._owed - spikes * price
-            self._owed = self._count(membrane) * price
+            self._owes = self._count(membrane)
         return membrane

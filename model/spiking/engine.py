@@ -139,11 +139,11 @@ def fire(
     cell = _snntorch_cell(neurons, first) if in_snntorch else Equations(neurons, first)
     for step in range(steps):
         current = currents[step].to(dtype) if len(currents) > 1 else first
-        if in_snntorch:
-            spikes[step], *_, membrane = cell(current)
-        else:
+        if isinstance(cell, Equations):
             before = heard[step - 1] if heard is not None and step else None
             spikes[step], membrane = cell.step(current, before)
+        else:
+            spikes[step], *_, membrane = cell(current)
         if not precise:
             membranes[step] = membrane
     return spikes, membranes

@@ -7,8 +7,8 @@ import numpy as np
 from msgspec import Struct, structs
 
 from pyrospike.common.arrays import Floats
-from pyrospike.model.spiking.layer import FloatLayer
-from pyrospike.model.spiking.links import Link
+from pyrospike.model.spiking.layer import NO_PADDING, FloatLayer
+from pyrospike.model.spiking.links import FloatPool, Link
 
 INPUT = "input_codes"  # by this name, which no layer can have, a node reads the network's input
 
@@ -47,6 +47,18 @@ class FloatGraph:
         if grid := self.grid:
             x = np.rint(x / grid.step).clip(grid.low, grid.high) * np.float32(grid.step)
         return x
+
+    @property
+    def pads_input(self) -> bool:
+        """Whether the input, or a pool of it, is padded anywhere."""
+        inputs, paddings = {INPUT}, []
+        for node in self.nodes:
+            if isinstance(node, FloatLayer):
+                paddings += [each.padding for each in node.synapses if each.source in inputs]
+            elif isinstance(node, FloatPool) and node.inputs[0] in inputs:
+                inputs.add(node.name)
+                paddings.append(node.pooling.padding)
+        return any(each != NO_PADDING for each in paddings)
 
     @cached_property
     def nodes(self) -> list[FloatLayer | Link]:

@@ -55,6 +55,13 @@ class Branch(Struct, frozen=True, forbid_unknown_fields=True):
     padding: Padding = NO_PADDING
     weight_step: Floats | None = None
 
+    @property
+    def copies(self) -> int:
+        """The kernel's rows if all are equal, as when a layer is tied over time; otherwise 1."""
+        spread = np.ptp(self.weights, axis=1).max()
+        is_tied = spread <= _FLOAT_NOISE * np.abs(self.weights).max()
+        return int(self.weights.shape[1]) if is_tied else 1
+
 
 class FloatLayer(Struct, frozen=True, forbid_unknown_fields=True):
     """The fields that the integer `SpikingLayer` has too mean the same there."""
@@ -102,13 +109,6 @@ class FloatLayer(Struct, frozen=True, forbid_unknown_fields=True):
     @property
     def padded(self) -> bool:
         return any(map(any, self.padding))
-
-    @property
-    def copies(self) -> int:
-        """The kernel's rows if all are equal, as when a layer is tied over time; otherwise 1."""
-        spread = np.ptp(self.weights, axis=1).max()
-        is_tied = spread <= _FLOAT_NOISE * np.abs(self.weights).max()
-        return int(self.weights.shape[1]) if is_tied else 1
 
 
 # What a layer takes over unchanged between its real and its integer form.

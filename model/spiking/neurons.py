@@ -10,6 +10,7 @@ from pyrospike.common.arrays import Floats
 # The first three are snnTorch's. The last takes the threshold off in the step of the spike, before
 # the leak, and does nothing else; `reset_delay` has no bearing on it.
 Reset = Literal["subtract", "zero", "none", "subtract now"]
+VOLTAGES = ("drift", "start", "reset_to", "floor")  # optional, and in the membrane's units
 
 
 class FloatAdaptation(Struct, frozen=True, forbid_unknown_fields=True):
@@ -18,6 +19,7 @@ class FloatAdaptation(Struct, frozen=True, forbid_unknown_fields=True):
     decay: Floats
     rise: Floats
     subtracted: bool = False  # a reset takes off the raised threshold, not the resting one
+    as_raised: bool = False  # one that is a step late takes off that step's, as in Bellec's LSNN
 
 
 class FloatNeurons(Struct, frozen=True, forbid_unknown_fields=True):
@@ -64,8 +66,7 @@ class FloatNeurons(Struct, frozen=True, forbid_unknown_fields=True):
 
     @property
     def voltages(self) -> dict[str, Floats]:
-        """The optional constants that it has in the membrane's units."""
-        given = {name: getattr(self, name) for name in ("drift", "start", "reset_to", "floor")}
+        given = {name: getattr(self, name) for name in VOLTAGES}
         return {name: values for name, values in given.items() if values is not None}
 
     @property
@@ -73,6 +74,11 @@ class FloatNeurons(Struct, frozen=True, forbid_unknown_fields=True):
         """All but a `Leaky` that reset to zero a step late are zero for all of that step."""
         is_leaky = self.alpha is None and self.feedback is None
         return self.reset == "zero" and self.reset_delay and not is_leaky
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether they are a `Leaky` or a `Synaptic`, and no more."""
+        return self.in_snntorch and self.feedback is None and self.levels is None
 
     @property
     def in_snntorch(self) -> bool:

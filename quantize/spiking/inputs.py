@@ -4,6 +4,7 @@ from math import ceil
 from typing import Literal
 
 import numpy as np
+from msgspec import structs
 
 from pyrospike.common.arrays import Floats
 from pyrospike.common.errors import InputError
@@ -34,8 +35,22 @@ def float_input(graph: FloatGraph, form: InputFormat | None, x: Floats) -> Value
 def poisson_format(graph: FloatGraph, bits: CodeBits | None = None, seed: int = 0) -> InputFormat:
     """Seed 0 stands for the usual one, as the generator cannot start from 0."""
     bits = bits or USUAL_BITS
-    seeded = {"seed": seed} if seed else {}
-    return InputFormat(graph.shape, bits, False, 0.5**bits, poisson=True, **seeded)
+    form = InputFormat(graph.shape, bits, False, 0.5**bits, poisson=True)
+    return structs.replace(form, seed=seed) if seed else form
+
+
+def trained_format(graph: FloatGraph, bits: CodeBits | None) -> InputFormat | None:
+    """The codes of its own input quantizer, if it has one that fits."""
+    if not (grid := graph.grid):
+        return None
+    for width in [bits] if bits else _WIDTHS:
+        signed = grid.low < 0 and width > 1
+        form = InputFormat(graph.shape, width, signed, grid.step, graph.offset, graph.input_steps)
+        if form.range == (grid.low, grid.high):
+            return form
+        if form.range[0] <= grid.low and grid.high <= form.range[1]:
+            return structs.replace(form, limits=(grid.low, grid.high))
+    return None
 
 
 def whole_format(
@@ -56,7 +71,7 @@ def whole_format(
 
 def range_format(graph: FloatGraph, low: float, high: float, bits: CodeBits | None) -> InputFormat:
     """Even steps over a range. Before a padded layer, code 0 must be the padding's value."""
-    bits, zero = bits or USUAL_BITS, graph.offset if graph.layers[0].padded else low
+    bits, zero = bits or USUAL_BITS, graph.offset if graph.pads_input else low
     signed = low < zero
     if signed and bits == 1:
         raise InputError("--input-bits 1 cannot hold values on both sides of 0. Give more.")

@@ -7,6 +7,7 @@ from msgspec import Meta, Struct, structs
 from pyrospike.common.errors import InputError
 from pyrospike.graph.spiking.layer import MAX_WEIGHT_BITS
 
+USUAL_WEIGHT_BITS = 8
 CSNN_BITS = (5, 2, 2, 3, 8)
 T = TypeVar("T")
 Bits = Annotated[
@@ -21,7 +22,7 @@ class Width(NamedTuple):
 
 
 class SpikingOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    bits: Bits = (8,)
+    bits: Bits = (USUAL_WEIGHT_BITS,)
     prune: Annotated[
         tuple[float, ...],
         Meta(description="the least share of zero weights: one for each layer, or one for all"),

@@ -36,6 +36,7 @@ class Scales:
     largest_input: int = 1  # wide inputs have small weights, which need large thresholds
     shared: bool = False  # one for all channels
     fixed: Tensor | None = None
+    octaves_of: Tensor | None = None  # each channel may take only this, times a power of two
 
     def candidates(self, weights: Tensor, bits: int) -> Tensor:
         """[clipping, channel], for weights [channel, input] in thresholds."""
@@ -48,7 +49,10 @@ class Scales:
         usual = _MAX_THRESHOLD_PER_LEVEL * top_level(max(bits, 5))
         largest = min(max(usual, 2 * wanted[1].median().item()), usual * self.largest_input)
         thresholds = wanted.clamp(1, min(largest, _MAX_THRESHOLD))
-        return thresholds.double().expand(-1, len(weights))
+        thresholds = thresholds.double().expand(-1, len(weights))
+        if self.octaves_of is None:
+            return thresholds
+        return self.octaves_of * (thresholds / self.octaves_of).log2().round().exp2()
 
     def fixed_for(self, weights: Tensor, bits: int) -> "Scales":
         """Those that suit plain rounding best, for a layer that is then rounded in parts."""

@@ -56,6 +56,7 @@ def test_the_nearest_level_is_that_of_state_quant(uniform):
         ({"reset": "subtract now", "most_spikes": 3}, [2.5, 9], [2, 3], [0.5, 6.25]),
         ({"reset": "subtract now", "most_spikes": None, "fire": ">="}, [9], [9], [0]),
         ({"adaptation": FloatAdaptation(ONE / 2, 2 * ONE)}, [2, 3, 1], [1, 0, 1], [2, 3, 2.5]),
+        ({"adaptation": FloatAdaptation(ONE, ONE, True, True)}, [2, 3], [1, 0], [2, 2]),
     ],
 )
 def test_neurons_that_snntorch_lacks(options, currents, spikes, membranes):

@@ -108,7 +108,7 @@ def test_widths_and_pruning_hold():
 def test_weights_that_repeat_over_time_stay_tied_through_pruning():
     graph, x = lower_csnn(model_of(lively_network())), decibels(16)
     fc1 = graph.layers[3]
-    assert fc1.weights.shape[1] > 1 and fc1.copies == 1
+    assert fc1.weights.shape[1] > 1 and fc1.synapses[0].copies == 1
     tied = np.broadcast_to(fc1.weights.mean(1, keepdims=True), fc1.weights.shape)
     layers = (*graph.layers[:3], structs.replace(fc1, weights=tied), graph.layers[4])
     graph = replace(graph, layers=layers)

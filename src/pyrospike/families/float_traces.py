@@ -6,6 +6,9 @@ import torch
 from pyrospike.common.arrays import Floats, Traces
 from pyrospike.graph.decision import Results, decide, read_out
 from pyrospike.graph.network import Network
+from pyrospike.graph.node import Node
+from pyrospike.graph.spiking.general import NeuronsNode
+from pyrospike.graph.spiking.layer import SpikingLayer
 from pyrospike.model.csnn.layers import live_part
 from pyrospike.model.csnn.network import Csnn, as_batch
 from pyrospike.model.imported.spec import ImportedSpec
@@ -16,6 +19,7 @@ from pyrospike.model.spiking.engine import (
     from_positions,
     run_graph,
 )
+from pyrospike.model.spiking.layer import FloatLayer
 from pyrospike.quantize.spiking.inputs import float_input, poisson_format
 from pyrospike.sim.reference import live_traces
 
@@ -41,16 +45,27 @@ def run_imported(spec: ImportedSpec, alarm: int, x: Floats) -> Results:
 
 def trace_imported(spec: ImportedSpec, network: Network, x: Floats) -> tuple[Results, Traces]:
     """Currents and membranes are in the integers' units."""
-    activities, scaled = _run(spec, network, x), []
-    layers = zip(spec.layers, network.spiking, activities, strict=True)
-    for trained, (layer, _), found in layers:
-        ratio = layer.threshold / trained.neurons.threshold
-        if layer.readout != "spikes":
-            ratio = ratio[[np.argmax(layer.threshold)]]
-        unit = torch.tensor(ratio, dtype=torch.float32)[:, None, None]
-        membranes = found.membranes if layer.readout == "spikes" else found.membranes * unit
-        scaled.append(Activity(found.currents * unit, found.spikes, membranes, found.output))
-    return _decide(spec, activities[-1], network.alarm), live_traces(network, scaled, currents=True)
+    activities, traces = _run(spec, network, x), Traces()
+    vertices = {vertex.name: vertex for vertex in network.vertices}
+    for trained, found in zip(spec.layers, activities, strict=True):
+        vertex = vertices[trained.name]
+        traces |= live_traces(vertex, _as_integers(trained, vertex.node, found), currents=True)
+    return _decide(spec, activities[-1], network.alarm), traces
+
+
+def _as_integers(trained: FloatLayer, node: Node, found: Activity) -> Activity:
+    """In the units of the node that has the layer's neurons, and without a pool that it lacks."""
+    assert isinstance(node, SpikingLayer | NeuronsNode)
+    threshold = node.neuron.fine_threshold(node.threshold) / (1 << node.neuron.fraction)
+    ratio = threshold / trained.neurons.threshold
+    if node.readout != "spikes":
+        ratio = ratio[[np.argmax(threshold)]]
+    unit = torch.tensor(ratio, dtype=torch.float32)[:, None, None]
+    membranes = found.membranes if node.readout == "spikes" else found.membranes * unit
+    if isinstance(node, NeuronsNode):
+        return Activity(found.currents, found.spikes, membranes, found.spikes)
+    output = found.output if trained.pooling.tiles else found.spikes
+    return Activity(found.currents * unit, found.spikes, membranes, output)
 
 
 @torch.no_grad()

@@ -94,6 +94,8 @@ def _input_format(
                 f"{spec.timing}, from {low:g} to {high:g}. Scale the data, or do not rate-code it."
             )
         return inputs.poisson_format(spec.graph, bits, options.seed)
+    if trained := inputs.trained_format(spec.graph, bits):
+        return trained
     if isinstance(frontend := model.frontend, MelFrontEnd):
         return inputs.range_format(spec.graph, frontend.floor_db, full_scale_db(frontend), bits)
     whole = all((sample == np.rint(sample)).all() for part in parts for sample in part)

@@ -10,6 +10,7 @@ from msgspec import Struct
 from pyrospike.common.arrays import Floats, Ints
 from pyrospike.graph.node import Edge, Node, Runner, Shape, Vertex
 
+POISSON_ENCODER = "poisson_encoder"  # a name that no layer can have
 WORD_BITS = 32
 XORSHIFT = (13, 17, 5)  # Marsaglia's shifts for 32 bits: left, right, left
 
@@ -30,6 +31,7 @@ class InputFormat(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults
     steps: int = 1
     poisson: bool = False
     seed: int = 0x9E3779B9  # of the Poisson encoder, which starts from it at every sample
+    limits: tuple[int, int] | None = None  # of a trained quantizer that uses fewer codes
 
     def __post_init__(self) -> None:
         if min(self.shape) < 1 or not self.step > 0:
@@ -42,11 +44,18 @@ class InputFormat(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults
             raise ValueError("the Poisson encoder takes a constant input")
         if not 0 < self.seed < 1 << WORD_BITS:
             raise ValueError(f"the seed must be from 1 to 2**{WORD_BITS} - 1")
+        if not self.range[0] <= self.clipping[0] < self.clipping[1] <= self.range[1]:
+            raise ValueError(f"the limits {self.limits} do not fit the codes")
 
     @property
     def range(self) -> tuple[int, int]:
         low = -(1 << self.bits - 1) if self.signed else 0
         return low, low + (1 << self.bits) - 1
+
+    @property
+    def clipping(self) -> tuple[int, int]:
+        """The codes at which features saturate."""
+        return self.limits or self.range
 
     @property
     def dtype(self) -> np.dtype[np.integer]:
@@ -70,7 +79,7 @@ class InputFormat(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults
 
     def encode(self, features: Floats) -> Ints:
         """Round to the nearest code, ties to even, and saturate."""
-        codes: Floats = np.rint((features - self.offset) / self.step).clip(*self.range)
+        codes: Floats = np.rint((features - self.offset) / self.step).clip(*self.clipping)
         return codes.astype(self.dtype)
 
     def applied(self, codes: Ints, steps: int) -> Ints:

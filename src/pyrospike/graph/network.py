@@ -8,13 +8,17 @@ from msgspec import Struct
 
 from pyrospike.common.arrays import Ints, Traces
 from pyrospike.graph.ccnn.layer import CcnnLayer
-from pyrospike.graph.inputs import InputFormat, PoissonNode
+from pyrospike.graph.inputs import POISSON_ENCODER, InputFormat, PoissonNode
 from pyrospike.graph.node import Edge, Node, Runner, Shape, Vertex
 from pyrospike.graph.read_out import ReadOutNode
+from pyrospike.graph.spiking.general import NeuronsNode
+from pyrospike.graph.spiking.join import JoinNode
 from pyrospike.graph.spiking.layer import SpikingLayer
+from pyrospike.graph.spiking.pooling import PoolNode
+from pyrospike.model.spiking.graph import INPUT as INPUT
 
-Layer = SpikingLayer | CcnnLayer  # every type of node that a model file can hold
-INPUT = "input_codes"  # by this name, which no layer can have, a node reads the network's input
+# Every type of node that a model file can hold.
+Layer = SpikingLayer | NeuronsNode | JoinNode | PoolNode | CcnnLayer
 MAX_STEPS = 512
 MAX_CLASSES = 256
 MAX_MAP_VALUES = 1 << 25  # in the input or any layer, over all steps
@@ -54,9 +58,11 @@ class Network(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
         """The layers, with the encoder and the read-out that the input and the last layer imply."""
         nodes: list[Node] = [*self.layers]
         if self.input.poisson:
-            nodes.insert(0, PoissonNode("poisson_encoder", self.input))
-        if isinstance(last := nodes[-1], SpikingLayer):
-            nodes.append(ReadOutNode("read_out", last.readout))
+            nodes.insert(0, PoissonNode(POISSON_ENCODER, self.input))
+        last = nodes[-1]
+        if isinstance(last, SpikingLayer | NeuronsNode | PoolNode):
+            scoring = "spikes" if isinstance(last, PoolNode) else last.readout
+            nodes.append(ReadOutNode("read_out", scoring))
         return nodes
 
     @cached_property

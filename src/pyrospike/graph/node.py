@@ -23,6 +23,11 @@ class Edge:
     low: int
     high: int
 
+    @property
+    def trace(self) -> str:
+        """The name under which a node notes these values. Membranes include mere currents."""
+        return "membranes" if self.kind == "membranes" else "output"
+
 
 @dataclass
 class StreamState:

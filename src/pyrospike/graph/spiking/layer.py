@@ -45,8 +45,12 @@ class SpikingLayer(Node, frozen=True, tag="spiking"):
         channels = self.weights.shape[:1]
         if not self.bias.shape == self.threshold.shape == channels:
             raise ValueError(f"{self.name}: needs one bias and one threshold a channel")
-        if {np.shape(self.neuron.leak), np.shape(self.neuron.synapse or 0)} - {(), channels}:
+        if set(self.neuron.shapes) - {channels}:
             raise ValueError(f"{self.name}: needs one decay, or one a channel")
+        if self.neuron.reset == "subtract now":
+            raise ValueError(f"{self.name}: only a node of neurons can subtract now")
+        if self.neuron.bias_fraction and self.pool_gain(currents=True) > 1:
+            raise ValueError(f"{self.name}: a bias with a fraction cannot be summed in a pool")
         if self.weight_bits > MAX_WEIGHT_BITS:
             raise ValueError(f"{self.name}: weights are wider than {MAX_WEIGHT_BITS} bits")
         if not ((self.threshold >= 1) & (self.threshold < MAX_CONSTANT)).all():
@@ -72,6 +76,11 @@ class SpikingLayer(Node, frozen=True, tag="spiking"):
     def tied(self) -> bool:
         """Whether every row of the kernel has the same weights. In sound, rows are time."""
         return self.kernel[0] > 1 and bool((self.weights == self.weights[:, :1]).all())
+
+    @property
+    def gives_currents(self) -> bool:
+        """Whether its membranes neither remember nor reset, as before a node of neurons."""
+        return self.readout != "spikes" and self.neuron.passes_current
 
     def pool_gain(self, *, currents: bool) -> int:
         """How many values add up in the pool of currents, or in that of spikes."""
@@ -107,6 +116,7 @@ class SpikingLayer(Node, frozen=True, tag="spiking"):
     def membrane_bound(self, low: int, high: int, steps: int) -> int:
         """A loose limit on the size of any membrane."""
         current = int(np.abs(self.current_range(low, high)).max()) * self.pool_gain(currents=True)
+        current += self.neuron.spare_units
         each_step = current * (1 if self.neuron.synapse is None else steps) + self.threshold.max()
         return int(each_step) * steps << self.neuron.fraction
 
@@ -120,18 +130,20 @@ class SpikingLayer(Node, frozen=True, tag="spiking"):
         bound = self.membrane_bound(source.low, source.high, steps)
         if bound << self.neuron.leak_shift >= 1 << 62:
             raise ValueError(f"{self.name}: its membranes could overflow 64 bits")
+        if self.gives_currents:
+            least, most = map(self.neuron.fine_current, self.current_range(source.low, source.high))
+            return Edge(
+                "membranes", shape, steps, min(int(least.min()), -1), int(most.max(initial=1))
+            )
         if self.readout != "spikes":
             return Edge("membranes", shape, steps, -bound, bound)
         return Edge("spikes", shape, steps, 0, self.pool_gain(currents=False))
 
     def equals_snntorch(self, vertex: Vertex) -> bool:
-        (source,), beta = vertex.sources, self.neuron.beta
-        halvings = -int(np.log2(beta[beta > 0].min(initial=1)))
-        if not self.neuron.exact or (halvings and self.readout != "spikes"):
-            return False
-        digits = self.membrane_bound(source.low, source.high, vertex.steps).bit_length()
-        # snnTorch resets by a float32 spike times the threshold.
-        return digits + halvings * (vertex.steps - 1) <= 52 and int(self.threshold.max()) < 1 << 24
+        (source,), neuron = vertex.sources, self.neuron
+        largest = self.membrane_bound(source.low, source.high, vertex.steps)
+        threshold, is_read = neuron.fine_threshold(self.threshold), self.readout != "spikes"
+        return neuron.is_exact_in_floats(largest, threshold, vertex.steps, is_read)
 
     def runner(self, vertex: Vertex) -> Runner:
         sums = self.convolution()

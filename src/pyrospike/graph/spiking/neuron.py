@@ -5,11 +5,16 @@ from typing import Literal
 import numpy as np
 from msgspec import Struct
 
-from pyrospike.model.spiking.layer import Reset
+from pyrospike.common.arrays import Ints
+from pyrospike.model.spiking.neurons import Reset
 
 Decay = int | tuple[int, ...]  # over 2**leak_shift: for all channels, or for each
 MAX_LEAK_SHIFT = 12
-MAX_FRACTION = 8
+MAX_FRACTION = 12
+
+
+def _each(fractions: tuple[int, ...]) -> Ints:
+    return np.array(fractions or 0)
 
 
 class Neuron(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -27,6 +32,9 @@ class Neuron(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True
     fire: Literal[">", ">="] = ">"
     reset_delay: bool = True
     synapse: Decay | None = None
+    # Over 2**fraction, for a layer whose weights were trained as integers, and these were not.
+    threshold_fraction: tuple[int, ...] = ()
+    bias_fraction: tuple[int, ...] = ()
 
     def __post_init__(self) -> None:
         if not (0 <= self.leak_shift <= MAX_LEAK_SHIFT and 0 <= self.fraction <= MAX_FRACTION):
@@ -34,8 +42,35 @@ class Neuron(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True
                 f"leak_shift must be 0 to {MAX_LEAK_SHIFT} and fraction 0 to {MAX_FRACTION}"
             )
         for decay in (self.leak, self.synapse or 0):
-            if not all(0 <= each <= 1 << self.leak_shift for each in np.ravel(decay).tolist()):
+            if decay == () or not all(
+                0 <= each <= 1 << self.leak_shift for each in np.ravel(decay).tolist()
+            ):
                 raise ValueError(f"a decay must be 0 to 1, not {decay}/2**{self.leak_shift}")
+        if any(each >> self.fraction for each in self.threshold_fraction + self.bias_fraction):
+            raise ValueError(f"a fraction must be less than 1, in {self.fraction} bits")
+
+    @property
+    def shapes(self) -> list[tuple[int, ...]]:
+        """Of those fields that have a value for each channel."""
+        given = self.leak, self.synapse, self.threshold_fraction, self.bias_fraction
+        return [(len(each),) for each in given if isinstance(each, tuple) and each]
+
+    @property
+    def no_decay(self) -> int:
+        return 1 << self.leak_shift
+
+    @property
+    def spare_units(self) -> int:
+        """More than the fractions of a threshold and a bias add up to."""
+        return 2 if self.threshold_fraction or self.bias_fraction else 0
+
+    def fine_threshold(self, threshold: Ints) -> Ints:
+        """With its fraction bits."""
+        return (threshold << self.fraction) + _each(self.threshold_fraction)
+
+    def fine_current(self, current: Ints) -> Ints:
+        """[..., channel] with its fraction bits."""
+        return (current << self.fraction) + _each(self.bias_fraction)
 
     @property
     def beta(self) -> np.typing.NDArray[np.float64]:
@@ -48,6 +83,17 @@ class Neuron(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True
         leaks = np.ravel(self.leak).tolist()
         return self.synapse is None and all(leak.bit_count() <= 1 for leak in leaks)
 
+    def is_exact_in_floats(
+        self, largest: int, threshold: Ints, steps: int, shows_rounding: bool
+    ) -> bool:
+        """Whether snnTorch in float64 gives the same, for membranes up to `largest`."""
+        halvings = -int(np.log2(self.beta[self.beta > 0].min(initial=1)))
+        if not self.exact or (halvings and shows_rounding):
+            return False
+        digits = largest.bit_length() + halvings * (steps - 1)
+        # snnTorch resets by a float32 spike times the threshold.
+        return digits <= 52 and int(threshold.max()) < 1 << 24
+
     @property
     def rounding(self) -> int:
         """What is added before the leak's shift."""
@@ -56,6 +102,11 @@ class Neuron(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True
     @property
     def synapse_rounding(self) -> int:
         return 1 << self.leak_shift >> 1
+
+    @property
+    def passes_current(self) -> bool:
+        """Whether the membrane is just the step's current."""
+        return self.leak == 0 and self.synapse is None and self.reset == "none"
 
     @property
     def subtracts_at_once(self) -> bool:

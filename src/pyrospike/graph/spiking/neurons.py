@@ -37,7 +37,7 @@ def _run(
     neuron: Neuron, threshold: Ints, currents: Ints, steps: int, *, keep_membranes: bool
 ) -> NDArray[Any]:
     planes = currents.transpose(MEMORY_ORDER)
-    largest = max(int(planes.max()), -int(planes.min()))
+    largest = max(int(planes.max()), -int(planes.min())) + neuron.spare_units
     largest = largest * (1 if neuron.synapse is None else steps) + int(threshold.max()) + 1
     leak, synapse = (np.array(each or 0).max().item() for each in (neuron.leak, neuron.synapse))
     memory = min(steps, 1 / max(1 - leak / (1 << neuron.leak_shift), 1e-9)) + 1
@@ -47,7 +47,9 @@ def _run(
 
     flat = np.ascontiguousarray(planes, dtype).reshape(*planes.shape[:2], -1)
     flat = flat << neuron.fraction if neuron.fraction else flat
-    theta = threshold << neuron.fraction
+    if neuron.bias_fraction:
+        flat = flat + np.array(neuron.bias_fraction, dtype)[:, np.newaxis, np.newaxis]
+    theta = neuron.fine_threshold(threshold)
     settings = (
         theta,
         theta - 1 if neuron.fire == ">=" else theta,

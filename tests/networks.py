@@ -19,6 +19,7 @@ from pyrospike.hw.manifest import load_design
 from pyrospike.hw.plan.menus import menus_of
 from pyrospike.hw.plan.planner import Plan, buses_for
 from pyrospike.hw.plan.search import designs_for
+from pyrospike.hw.spiking.design import Choice
 from pyrospike.model.csnn.spec import CsnnSpec
 from pyrospike.model.trained import FloatModel
 from pyrospike.modelfile import Model
@@ -131,18 +132,22 @@ def plan_with(network, choices, storage=STORAGE, *, loadable=False, bus_bits=32)
     return Plan(network, designs, storage.device, bus_bits)
 
 
+def _kind(choice):
+    if isinstance(choice, Choice):
+        return type(choice.sums), choice.sums.lanes > 1, choice.train_lanes > 0, choice.sum_first
+    return getattr(choice, "lanes", 1) > 1, getattr(choice, "kernel", None) is None
+
+
 def random_plan(network, rng, *, loadable=False, device=SERIES_7):
     """Each layer's kind of implementation is drawn first, so that rare kinds are not drowned."""
     storage, choices = Storage(device, int(rng.choice([1, 150]))), []
     menus = menus_of(network, loadable=loadable)
     for menu in menus:
-        if menu.vertex.node.tag != "spiking":
+        if menu.vertex.name not in (layer.name for layer in network.layers):
             continue
         kinds = {}
         for choice in menu.choices(Resources(dsp=int(rng.choice([4, 200]))), device):
-            kind = type(choice.sums), choice.sums.lanes > 1, choice.train_lanes > 0
-            kind += (choice.sum_first,)
-            kinds.setdefault(kind, []).append(choice)
+            kinds.setdefault(_kind(choice), []).append(choice)
         options = list(kinds.values())[rng.integers(len(kinds))]
         choices.append(options[rng.integers(len(options))])
     buses = buses_for(network, menus, 128)
@@ -163,11 +168,12 @@ def write_design(plan, folder):
     return load_design(folder)
 
 
-def check_random_design(seed, folder):
+def check_random_design(seed, folder, draw=random_network):
     """A random network and plan under cocotb with stalls. Returns whether snnTorch took part."""
     rng = np.random.default_rng(seed)
-    network = random_network(rng)
-    design = write_design(random_plan(network, rng, loadable=seed % 5 == 4), folder)
+    network = draw(rng)
+    loadable = seed % 5 == 4 and draw is random_network
+    design = write_design(random_plan(network, rng, loadable=loadable), folder)
     codes = random_codes(network.input, 5, rng)
     codes[1], codes[2] = network.input.range
     reference = trace_snntorch(network, codes) if network.equals_snntorch else {}

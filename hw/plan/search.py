@@ -12,6 +12,7 @@ from pyrospike.graph.network import INPUT
 from pyrospike.hw.blocks.storage import Storage
 from pyrospike.hw.bus.width import InputBus
 from pyrospike.hw.layout import Layout
+from pyrospike.hw.plan.buffers import with_buffers
 from pyrospike.hw.plan.estimate import SPARE_BLOCKS, Prices
 from pyrospike.hw.plan.menus import ONE_WAY, Menu, NodeDesign, sources_of
 
@@ -67,7 +68,7 @@ def _joined(
     for menu, choice in zip(menus, choices, strict=True):
         sources = sources_of(menu.vertex, bus, designs)
         designs[menu.vertex.name] = design(menu, choice, sources)
-    return designs
+    return with_buffers([menu.vertex for menu in menus], bus, designs)
 
 
 class _Search:
@@ -84,7 +85,7 @@ class _Search:
         designs = {choice: self._design(menu, choice, tuple(menu.sources)) for choice in choices}
         if choices == ONE_WAY:
             # It keeps up with any node before it. On the input, it sets a pace that none can beat.
-            pace = designs[None].busy_cycles if INPUT in menu.vertex.inputs else 0
+            pace = designs[None].busy_cycles if menu.vertex.inputs == (INPUT,) else 0
             return [_Entry(None, pace, rows=1, area=0)]
         # What cannot fit even alone is kept only when nothing can, to explain the refusal.
         fitting = {

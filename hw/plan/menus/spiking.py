@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import astuple
-from math import ceil, prod
+from math import prod
 
 import numpy as np
 
@@ -12,13 +12,17 @@ from pyrospike.graph.spiking.layer import SpikingLayer
 from pyrospike.hw.blocks.storage import Storage
 from pyrospike.hw.layout import Layout
 from pyrospike.hw.plan.menus import Menu
+from pyrospike.hw.plan.menus.common import (
+    MAX_UNROLLED_WEIGHTS,
+    divisors,
+    lane_counts,
+    most_products,
+)
 from pyrospike.hw.spiking.design import Choice, Folded, LayerDesign, Unrolled
 from pyrospike.hw.spiking.kernel import NARROW_BITS
 from pyrospike.hw.spiking.layer import SpikingLayerStage
+from pyrospike.hw.spiking.reading import layout_of
 from pyrospike.hw.spiking.workload import Room, Workload
-
-MAX_UNROLLED_WEIGHTS = 1 << 17
-MAX_FOLDED_PRODUCTS = 4096
 
 
 class PlannedLayer(LayerDesign):
@@ -37,10 +41,11 @@ def menu(
     assert isinstance(layer, SpikingLayer)
     work = Workload(layer, vertex.live, vertex.steps, source, loadable, room, vertex.kept)
     bits = layer.pool_gain(currents=False).bit_length()
+    spikes = Layout(*vertex.live, vertex.steps, bits=bits)
     return Menu(
         vertex=vertex,
         sources=sources,
-        result=Layout(*vertex.live, vertex.steps, bits=bits),
+        result=layout_of(vertex.output, vertex.live) if layer.gives_currents else spikes,
         design=lambda choice, layouts, storage: PlannedLayer(work, choice, layouts[0], storage),
         choices=lambda budget, device: list(_choices(work, int(budget.dsp), device)),
         takes_wide_beats=True,
@@ -58,7 +63,7 @@ def _choices(work: Workload, dsps: int, device: Device) -> Iterator[Choice]:
         whole = design.currents.group == design.currents.channels
         if whole and design.trains and design.trains.feasible:
             pooled = design.spike_pool.result
-            yield from (Choice(sums, lanes) for lanes in _lane_counts(pooled.columns, pooled.lanes))
+            yield from (Choice(sums, lanes) for lanes in lane_counts(pooled.columns, pooled.lanes))
     if work.summed:
         yield from (Choice(sums, sum_first=True) for sums in _folded_sums(work.summed, dsps))
 
@@ -68,37 +73,27 @@ def _folded_sums(work: Workload, dsps: int) -> list[Folded]:
     sums = [
         Folded(span, inputs, outputs)
         for span in sorted({1, width})
-        for inputs in _divisors(source.channels)
-        for outputs in _divisors(channels)
+        for inputs in divisors(source.channels)
+        for outputs in divisors(channels)
     ]
     # For spikes, constant weights beat lanes that share a memory.
     if work.loadable or source.bits > NARROW_BITS:
         sums += [
             Folded(width, source.channels, outputs, lanes)
-            for outputs in _divisors(channels)
-            for lanes in _lane_counts(work.columns, work.layer.pool[1])
+            for outputs in divisors(channels)
+            for lanes in lane_counts(work.columns, work.layer.pool[1])
             if lanes > 1
         ]
-    most = max(dsps, 1) if source.bits > NARROW_BITS else MAX_FOLDED_PRODUCTS // source.bits
+    most = most_products(source.bits, dsps)
     return [each for each in sums if prod(astuple(each)) <= most]
 
 
 def _unrolled_sums(work: Workload, dsps: int) -> Iterator[Unrolled]:
     if work.loadable:
         return
-    for lanes in sorted({1, *_lane_counts(work.columns, work.layer.pool[1])}):
+    for lanes in sorted({1, *lane_counts(work.columns, work.layer.pool[1])}):
         if lanes * np.count_nonzero(work.weights) * work.source.bits > MAX_UNROLLED_WEIGHTS:
             return
         yield Unrolled(lanes)
         if work.source.bits > NARROW_BITS and dsps >= lanes:
             yield Unrolled(lanes, dsps // lanes)
-
-
-def _divisors(number: int) -> list[int]:
-    return [each for each in range(1, number + 1) if number % each == 0]
-
-
-def _lane_counts(columns: int, multiple: int) -> list[int]:
-    """For each number of beats a row, the fewest lanes that reach it."""
-    needed = {ceil(columns / beats / multiple) * multiple for beats in range(1, columns + 1)}
-    return sorted(needed)

@@ -5,8 +5,6 @@ from dataclasses import dataclass, replace
 from math import ceil
 from typing import Literal, NamedTuple
 
-from msgspec import structs
-
 from pyrospike.boards.resources import Resources
 
 _NEIGHBOURING_DSPS = 8  # that one register can reach in time
@@ -49,10 +47,7 @@ class Device:
 
     multiplier_bits: tuple[int, int]  # of a DSP's signed operands, the wider first
     dsp_absorbs: bool = True  # synthesis moves the registers and an adder beside a product into it
-    # The blocks' costs are fitted to Xilinx's fabric. Another takes this many LUTs for each of
-    # theirs, and these more for the shell. The ECP5's are fitted to nextpnr's counts.
-    lut_scale: float = 1
-    shell_luts: int = 0
+    shell_luts: int = 0  # that the bus shell takes more than on Xilinx's fabric
 
     yosys_pass: str
     primitives: Mapping[str, Primitive]
@@ -72,17 +67,13 @@ class Device:
         """LUTs for this many two-way choices of a bit."""
         return choices / self.mapped_choices_per_lut
 
-    def carry_chains(self, width: int) -> int:
-        """How many slices' carry chains an adder takes; the narrowest are plain logic."""
-        return ceil(width / self.carry_bits) if width > 2 else 0
-
     def chain_cost(self, width: int) -> Resources:
         """Of a carry chain with a LUT for each bit."""
         return Resources(lut=width + self.chain_end_luts, carry4=ceil(width / self.carry_bits))
 
     def adder_cost(self, width: int) -> Resources:
-        """With the register after it."""
-        return Resources(lut=width, ff=width, carry4=self.carry_chains(width))
+        """With the register after it. The narrowest are plain logic."""
+        return (self.chain_cost(width) if width > 2 else Resources(lut=width)) + Resources(ff=width)
 
     def delay_cost(self, cycles: int) -> Resources:
         """Of one bit in a row of registers that nothing taps."""
@@ -103,10 +94,6 @@ class Device:
             tiles *= 1 + ceil(max(bits - most, 0) / tile_bits)
         cost = Resources(dsp=tiles) + self.adder_cost(wide) * (tiles - 1)
         return cost if self.dsp_absorbs else cost + Resources(ff=one + other)
-
-    def scaled(self, cost: Resources) -> Resources:
-        """What a stage of this cost takes of this device."""
-        return structs.replace(cost, lut=cost.lut * self.lut_scale)
 
 
 _XILINX_LUT_MEMORIES = {
@@ -196,8 +183,7 @@ ECP5 = Device(
     luts_to_save_a_block=245,
     multiplier_bits=(18, 18),
     dsp_absorbs=False,
-    lut_scale=1.2,
-    shell_luts=180,
+    shell_luts=240,
     yosys_pass="synth_ecp5",
     primitives=_ECP5_PRIMITIVES,
     nextpnr="nextpnr-ecp5",

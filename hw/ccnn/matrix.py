@@ -133,7 +133,8 @@ class MatrixDesign:
                 total += Resources(ff=sum(bits(operand) for operand, _ in self._factors(unit)))
             if self.accumulates:
                 width = bits(self.results[unit]) + self.shift
-                total += device.adder_cost(width) + device.delay_cost(self.groups - 1) * width
+                total += Accumulator(width).cost(device) + Resources(ff=width)
+                total += device.delay_cost(self.groups - 1) * width
         return total
 
     def place(

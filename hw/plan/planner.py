@@ -51,15 +51,14 @@ class Plan:
 
     @cached_property
     def estimates(self) -> list[StageEstimate]:
-        scaled = self.device.scaled
         stages = [
-            StageEstimate(name, design.describe(), design.busy_cycles, scaled(design.cost))
+            StageEstimate(name, design.describe(), design.busy_cycles, design.cost)
             for name, design in self.designs.items()
         ]
         parts, cost = "AXI, decision", InferenceCore.shell_cost(self.network, self.bus, self.device)
         if self.slots:
             parts, cost = f"{parts}, loader", cost + Loader.COST
-        cost = scaled(cost) + Resources(lut=self.device.shell_luts)
+        cost += Resources(lut=self.device.shell_luts)
         return [*stages, StageEstimate("shell", parts, self.bus.layout.beats, cost)]
 
     @cached_property

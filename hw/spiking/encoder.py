@@ -79,7 +79,8 @@ class TrainDesign:
             min(ceil(depth / words) * ceil(steps / bits) for words, bits in shapes)
             for _, depth in self.spans
         )
-        each = Resources(lut=0.9 * layout.bits, ff=layout.bits + steps)
+        comparators = 0.9 * layout.bits + 4 * device.chain_end_luts
+        each = Resources(lut=comparators, ff=layout.bits + steps)
         tables = Resources(bram36=halves / 2 * ceil(layout.lanes / device.block_ram_ports))
         return each * (layout.lanes * layout.group) + tables
 

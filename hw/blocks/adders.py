@@ -21,9 +21,11 @@ from pyrospike.hw.cells.counters import (
     FOURS,
     FULL_ADDER_BITS,
     ONES,
+    TABLE_BITS,
     TABLED,
     Counters,
     FullAdder,
+    TableCounter,
     counter_bits,
 )
 from pyrospike.hw.cells.slices import CHAIN_BITS
@@ -56,12 +58,12 @@ class _Column:
     def add(self, bit: _Bit) -> None:
         self._by_inversion[bit.inverted].append(bit)
 
-    def take(self, size: int, *, flipped: bool) -> tuple[_Port, int] | None:
+    def take(self, size: int, *, flipped: bool, tabled: int = TABLED) -> tuple[_Port, int] | None:
         """Removes the bits for a counter's port, and says how many of them it must invert. Those
         come first, and zeros fill up. None if too few are the right way round for the chain."""
         contrary, plain = self._by_inversion[not flipped], self._by_inversion[flipped]
         missing = max(size - len(self), 0)
-        inverted = min(len(contrary), TABLED, size)
+        inverted = min(len(contrary), tabled, size)
         direct = size - missing - inverted
         if len(plain) < direct:
             return None
@@ -108,26 +110,31 @@ def _digits(size: int) -> list[tuple[int, bool]]:
     return min([(0, False), *_digits(size - 1)], [(0, True), *_digits(size + 1)], key=len)
 
 
-def _next_height(tallest: int) -> int:
-    """Each cycle takes the heap one rung down Dadda's ladder: 79, 35, 15, 7 and 3."""
+def _next_height(tallest: int, ones: int) -> int:
+    """Each cycle takes the heap one rung down Dadda's ladder: 79, 35, 15, 7 and 3, for counters of
+    seven `ones`."""
     height = MOST_TERMS
-    while (above := height // 3 * ONES + height % 3) < tallest:
+    while (above := height // 3 * ones + height % 3) < tallest:
         height = above
     return height
 
 
-def _full_adder(bits: _Column, column: int) -> _Count:
-    taken = bits.take(FULL_ADDER_BITS, flipped=False)
+def _without_chain(bits: _Column, column: int, size: int) -> tuple[Cell, _Count]:
+    taken = bits.take(size, flipped=False, tabled=size)
     assert taken
     port, inverted = taken
-    return _Count(range(column, column + 2), False, [port], (inverted,))
+    cell = FullAdder(inverted) if size == FULL_ADDER_BITS else TableCounter(inverted)
+    return cell, _Count(range(column, column + cell.sum_bits), False, [port], (inverted,))
 
 
 class WeightedSum:
-    """One sum's structure. Its value is the true sum minus `least`, so it is never negative."""
+    """One sum's structure. Its value is the true sum minus `least`, so it is never negative.
 
-    def __init__(self, weights: Iterable[int], device: Device) -> None:
-        weights = list(weights)
+    Without `chains`, only its last adder takes a carry chain.
+    """
+
+    def __init__(self, weights: Iterable[int], device: Device, *, chains: bool = True) -> None:
+        weights, self._ones = list(weights), ONES if chains else TABLE_BITS
         self._device, self._cycles = device, list[_Cycle]()
         self.least = sum(weight for weight in weights if weight < 0)
         self._width = sum(map(abs, weights)).bit_length()
@@ -148,21 +155,24 @@ class WeightedSum:
     def _count(self, heap: _Heap, room: list[int]) -> None:
         """One cycle's work: every full counter, since those pay best, and as few others as keep
         the columns on course for the adder."""
-        height = _next_height(max(map(len, heap)))
-        chained, alone, landing = list[_Count](), list[_Count](), Counter[int]()
+        height = _next_height(max(map(len, heap)), self._ones)
+        chained, landing = list[_Count](), Counter[int]()
+        cells: list[tuple[Cell, list[_Count]]] = []
         for column, bits in enumerate(heap):
             allowed = height if height > MOST_TERMS else room[column]
             while len(bits) >= FULL_ADDER_BITS:
                 excess = len(bits) + landing[column] - allowed
-                if len(bits) >= ONES or (excess > 2 and len(bits) >= TABLED):
+                many = len(bits) >= self._ones or (excess > 2 and len(bits) >= TABLED)
+                if many and self._ones == ONES:
                     chained.append(count := self._counter(heap, column))
-                elif excess > 0:
-                    alone.append(count := _full_adder(bits, column))
+                elif many or excess > 0:
+                    size = TABLE_BITS if many else FULL_ADDER_BITS
+                    cell, count = _without_chain(bits, column, size)
+                    cells.append((cell, [count]))
                 else:
                     break
                 landing.update(count.columns)
         cycle = _Cycle([], [bit for column in heap for bit in column.bits()])
-        cells: list[tuple[Cell, list[_Count]]] = [(FullAdder(*c.inverted), [c]) for c in alone]
         in_a_slice = max(self._device.carry_bits // CHAIN_BITS, 1)
         for first in range(0, len(chained), in_a_slice):
             sharing = chained[first : first + in_a_slice]

@@ -17,7 +17,7 @@ from pyrospike.hw.checks import at_most
 
 ONES, FOURS = 7, 6  # how many bits a counter takes of each worth
 TABLED = 5  # of which so many may be inverted; the others go to the carry chain as they are
-FULL_ADDER_BITS = 3
+FULL_ADDER_BITS, TABLE_BITS = 3, 6  # of the counters without a carry chain
 _GROUPS = (("ones", ONES), ("fours", FOURS))
 
 Counter = tuple[int, ...]  # how many of its ones are inverted, then of its fours if it has any
@@ -59,6 +59,33 @@ class FullAdder(Cell):
     def mapped(self, m: Module, ports: Ports, device: Device) -> Value:
         ones, twos, _ = count(pins_inverted(FULL_ADDER_BITS, self.inverted))
         return Cat(lut(m, "lut", list(ports["ones"]), ones, twos))
+
+
+@dataclass(frozen=True)
+class TableCounter(Cell):
+    """For a device that is short of carry chains. It saves half as many bits for each LUT."""
+
+    inverted: int
+
+    name = "count6"
+    sum_bits = 3
+
+    @property
+    def inputs(self) -> dict[str, int]:
+        return {"ones": TABLE_BITS}
+
+    def describe(self) -> str:
+        return f"Counts {_in_words('ones', self.inverted)}."
+
+    def cost(self, device: Device) -> Resources:
+        return Resources(lut=self.sum_bits)
+
+    def portable(self, m: Module, ports: Ports) -> Value:
+        return _set_bits(ports["ones"], self.inverted)[: self.sum_bits]
+
+    def mapped(self, m: Module, ports: Ports, device: Device) -> Value:
+        bits, tables = list(ports["ones"]), count(pins_inverted(TABLE_BITS, self.inverted))
+        return Cat(lut(m, f"bit{at}", bits, table, table)[0] for at, table in enumerate(tables))
 
 
 @dataclass(frozen=True)

@@ -37,15 +37,30 @@ class _Cascade:
         return [tap for tap, weight in enumerate(self.weights) if weight]
 
 
+def _digit_counts(weights: Ints) -> Ints:
+    """How many signed powers of two make each channel's weights."""
+    sizes = np.abs(weights.astype(np.int64))
+    counts: Ints = np.bitwise_count(sizes ^ 3 * sizes).sum(axis=1, dtype=np.int64)
+    return counts
+
+
 class KernelDesign:
     """The structure of a `Kernel` for weights [channel, tap] and inputs of `bits` bits.
 
     Wide inputs are multiplied in DSPs while the budget of `dsps` lasts. Other channels, and all
-    spikes, are summed bit by bit in LUTs. A channel's output is its sum minus `least[channel]`.
+    spikes, are summed bit by bit in LUTs, and in carry `chains` if those may be used. A channel's
+    output is its sum minus `least[channel]`.
     """
 
     def __init__(
-        self, weights: Ints, bits: int, is_signed: bool, dsps: int, device: Device
+        self,
+        weights: Ints,
+        bits: int,
+        is_signed: bool,
+        dsps: int,
+        device: Device,
+        *,
+        chains: bool = True,
     ) -> None:
         at_least(1, bits=bits, weights=weights.size)
         at_least(0, dsps=dsps)
@@ -64,7 +79,7 @@ class KernelDesign:
                 self.cascades.append(cascade)
         in_dsps = {channel for cascade in self.cascades for channel, _, _ in cascade.fields}
         self.sums = {
-            channel: WeightedSum(bit_weights[channel].tolist(), device)
+            channel: WeightedSum(bit_weights[channel].tolist(), device, chains=chains)
             for channel in range(len(weights))
             if channel not in in_dsps
         }
@@ -74,7 +89,9 @@ class KernelDesign:
     def _pack(self, weights: Ints) -> list[_Cascade]:
         cascades: list[_Cascade] = []
         weight_bits = min(self._device.multiplier_bits[0], WEIGHT_BITS)
-        for channel, row in enumerate(weights.tolist()):
+        # The dearest in LUTs come first, as the DSPs may run out.
+        for channel in np.argsort(-_digit_counts(weights), kind="stable").tolist():
+            row = weights[channel].tolist()
             width, least = int(self.reach[channel]).bit_length(), int(self.least[channel])
             if cascades:
                 last = cascades[-1]

@@ -213,6 +213,7 @@ class NeuronDesign:
         elif neuron.reset == "zero":
             adders += 1
         lane = Resources(bits * adders, bits * (1 + extra) + layout.group)
+        lane += Resources(lut=device.chain_end_luts * layout.group)
         lane += Resources(carry4=(1 + extra) * (bits + 2 * layout.group) / device.carry_bits)
         total = lane * layout.lanes + Resources(lut=4 + 1.5 * index_bits(groups), ff=8)
         if self.has_table(layout.group):
@@ -253,7 +254,7 @@ class NeuronBank(wiring.Component):
         if self._tabled:
             self._entries = Skew(m, self.entry, name="entry")
             m.d.comb += self.address.eq(group.upcoming)
-        entering = _Place(0, valid, later, Mux(valid, step.last, ~later))
+        entering = Place(0, valid, later, Mux(valid, step.last, ~later))
         first = entering.after(m, design.table_wait(layout.group), "waiting")
         filtered = design.neuron.synapse is not None
         place = first.after(m, SYNAPSE_LATENCY if filtered else 0, "in_synapse")
@@ -288,7 +289,7 @@ class NeuronBank(wiring.Component):
         total = scaled(state, factors, group, constant, value.shift_left(shift))
         return total[shift : shift + len(state)]
 
-    def _synapse(self, m: Module, place: "_Place", channel: int, value: Value, name: str) -> Value:
+    def _synapse(self, m: Module, place: "Place", channel: int, value: Value, name: str) -> Value:
         """The synaptic current above its least value, two cycles later."""
         neuron = self._design.neuron
         assert neuron.synapse is not None
@@ -304,7 +305,7 @@ class NeuronBank(wiring.Component):
         current = registered(m, total, name=f"{name}_current")
         return registered(m, (current - least)[:bits], name=f"{name}_drive")
 
-    def _neuron(self, m: Module, place: "_Place", channel: int, value: Value, name: str) -> Value:
+    def _neuron(self, m: Module, place: "Place", channel: int, value: Value, name: str) -> Value:
         design = self._design
         if design.gives_currents:
             least = self._constant("least", channel, design.membrane_bits, place.delay)
@@ -312,19 +313,19 @@ class NeuronBank(wiring.Component):
         bits = max(self._served(design.bits, channel))
         state = Signal(signed(bits), name=f"{name}_membrane", reset_less=True)
         below = Signal(name=f"{name}_below", reset_less=True)
-        element = _Element(name, channel, place, state, below)
+        element = Element(name, channel, place, state, below)
         total, spike = self._reset(m, element, self._charged(m, element, value))
         place.keep(m, state, total)
         with m.If(place.valid):
             m.d.sync += below.eq(total[-1])
         return self._true_membrane(m, element, total, spike) if design.gives_membranes else spike
 
-    def _own(self, element: "_Element", name: str, bits: int | None = None) -> Value:
+    def _own(self, element: "Element", name: str, bits: int | None = None) -> Value:
         """A constant of the neuron whose turn it is; by default, as wide as its membrane."""
         bits = len(element.state) if bits is None else bits
         return self._constant(name, element.channel, bits, element.place.delay)
 
-    def _charged(self, m: Module, element: "_Element", value: Value) -> Value:
+    def _charged(self, m: Module, element: "Element", value: Value) -> Value:
         """The membrane after its leak, its current and any reset that is a step late."""
         design, neuron = self._design, self._design.neuron
         name, channel, place, state, below = element
@@ -348,7 +349,7 @@ class NeuronBank(wiring.Component):
         adder = Adder(bits, operands, addends, has_carry=True)
         return cell.place(m, f"{name}_charged", adder, ports | {"carry": carry})
 
-    def _reset(self, m: Module, element: "_Element", total: Value) -> tuple[Value, Value]:
+    def _reset(self, m: Module, element: "Element", total: Value) -> tuple[Value, Value]:
         """The membrane to keep, and the spike, which comes a cycle later."""
         neuron, bits = self._design.neuron, len(element.state)
         was_above = element.place.later & ~element.below
@@ -360,7 +361,7 @@ class NeuronBank(wiring.Component):
         fires = ~Mux(was_above, less[-1], total[-1])
         return Mux(fires, less, total)[:bits], registered(m, fires, name=f"{element.name}_spike")
 
-    def _true_membrane(self, m: Module, element: "_Element", total: Value, spike: Value) -> Value:
+    def _true_membrane(self, m: Module, element: "Element", total: Value, spike: Value) -> Value:
         """As snnTorch returns it, two cycles later."""
         neuron, bits = self._design.neuron, self._design.membrane_bits
         level = self._constant("firing", element.channel, bits, element.place.delay + 1)
@@ -371,18 +372,18 @@ class NeuronBank(wiring.Component):
         return registered(m, membrane, name=f"{element.name}_result")
 
 
-class _Element(NamedTuple):
+class Element(NamedTuple):
     """The neurons that take turns in one element of a beat."""
 
     name: str
     channel: int
-    place: "_Place"
-    state: Signal  # the membrane, less the least value that fires
-    below: Signal  # its sign, which outlasts a last step
+    place: "Place"
+    state: Value  # the membrane, less the least value that fires
+    below: Value  # its sign, which outlasts a last step
 
 
 @dataclass(frozen=True)
-class _Place:
+class Place:
     """Where the beat that entered `delay` cycles ago stands among its steps."""
 
     delay: int
@@ -390,11 +391,11 @@ class _Place:
     later: Value  # it is not a first step
     clear: Value  # the next beat is a first step
 
-    def after(self, m: Module, cycles: int, name: str) -> "_Place":
+    def after(self, m: Module, cycles: int, name: str) -> "Place":
         valid = strobe_after(m, self.valid, cycles, name=name)
         later = registered(m, self.later, cycles, name=f"{name}_later_step")
         clear = registered(m, self.clear, cycles, name=f"{name}_clear")
-        return _Place(self.delay + cycles, valid, later, clear)
+        return Place(self.delay + cycles, valid, later, clear)
 
     def keep(self, m: Module, state: Signal, value: Value) -> None:
         with m.If(self.valid):

@@ -140,6 +140,15 @@ def window():
     return block_proof(block, 9, lambda beats: [*map(Cat, beats[:6], beats[3:])], 1)
 
 
+def pool_of_odd_lanes():
+    def blocks(beats):
+        rows = [Cat(beats[at], beats[at + 2]) for at in (0, 1)]
+        return [Cat(row[at : at + 2].any() for at in (0, 2, 4)) for row in rows]
+
+    design = PoolDesign(Layout(1, 6, 1, steps=2, lanes=3), (1, 2), "or", Storage(SERIES_7))
+    return block_proof(Pooler(design), 4, blocks, 2)
+
+
 def pool():
     def blocks(beats):
         return [Cat(beats[at : at + 2] + beats[6 + at : 8 + at]).any() for at in (0, 2, 4)]
@@ -150,7 +159,19 @@ def pool():
 
 
 @pytest.mark.parametrize(
-    "block", [queue, pad_rows, row_aligner, repeat, unroll, poisson_encoder, read_out, window, pool]
+    "block",
+    [
+        queue,
+        pad_rows,
+        row_aligner,
+        repeat,
+        unroll,
+        poisson_encoder,
+        read_out,
+        window,
+        pool,
+        pool_of_odd_lanes,
+    ],
 )
 def test_block(block):
     assert_proved(block())

@@ -48,13 +48,16 @@ def packed(values, bits):
     return sum((int(value) & (1 << bits) - 1) << bits * at for at, value in enumerate(values))
 
 
-@pytest.mark.parametrize(("device", "late"), [(SERIES_7, 0), (ULTRASCALE_PLUS, 1), (ECP5, 5)])
+@pytest.mark.parametrize(
+    ("device", "late", "chains"),
+    [(SERIES_7, 0, True), (ULTRASCALE_PLUS, 1, True), (ECP5, 5, True), (SERIES_7, 0, False)],
+)
 @pytest.mark.parametrize(("count", "largest"), [(1, 1), (7, 0), (300, 1), (150, 3), (60, 30000)])
-def test_weighted_sum_is_exact_up_to_its_worst_case(count, largest, device, late):
+def test_weighted_sum_is_exact_up_to_its_worst_case(count, largest, device, late, chains):
     rng = np.random.default_rng(count)
     weights = rng.integers(-largest, largest + 1, count)
     inputs = np.vstack([weights > 0, weights < 0, rng.random((30, count)) < rng.random((30, 1))])
-    total, m, port = WeightedSum(weights.tolist(), device), Module(), Signal(count)
+    total, m, port = WeightedSum(weights.tolist(), device, chains=chains), Module(), Signal(count)
     result = total.build(m, port, total.latency + late, "sum")
     got = through_pipeline(m, port, [packed(x, 1) for x in inputs], result, total.latency + late)
     assert [value + total.least for value in got] == (inputs @ weights).tolist()

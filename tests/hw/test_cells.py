@@ -13,7 +13,7 @@ from pyrospike.boards.device import ECP5, SERIES_7, ULTRASCALE_PLUS
 from pyrospike.hw.cells.accumulator import Accumulator
 from pyrospike.hw.cells.adder import Adder, Operand
 from pyrospike.hw.cells.cell import place
-from pyrospike.hw.cells.counters import Counters, FullAdder
+from pyrospike.hw.cells.counters import Counters, FullAdder, TableCounter
 from pyrospike.hw.cells.multiplier import MultiplyAdd
 from pyrospike.hw.emit import to_verilog
 from pyrospike.hw.spiking.kernel import LONGEST_CASCADE, Kernel, KernelDesign
@@ -22,6 +22,7 @@ from pyrospike.synthesis.yosys import synthesize
 
 CELLS = [
     FullAdder(2),
+    TableCounter(6),
     Counters(((5,),)),
     Counters(((0, 3),)),
     Adder(11, (Operand(0x3FF, 0x21), Operand(0x1F7), Operand(0x0C3, 0x80)), (0x408,)),

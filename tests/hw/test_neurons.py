@@ -5,10 +5,11 @@ import pytest
 from amaranth.sim import Simulator
 
 from pyrospike.graph.spiking.neuron import Neuron
-from pyrospike.graph.spiking.neurons import membranes
+from pyrospike.graph.spiking.neurons import fire, membranes
 from pyrospike.hw.layout import Layout
 from pyrospike.hw.spiking.decay import signed_digits
 from pyrospike.hw.spiking.neurons import DIRECT_GROUPS, NeuronBank, NeuronDesign
+from pyrospike.hw.spiking.step_chain import StepChain
 
 STEPS, CHANNELS = 5, DIRECT_GROUPS + 2
 EACH = tuple(range(3, 3 * CHANNELS + 1, 3))
@@ -63,3 +64,31 @@ def test_membranes_are_exact_with_constants_from_a_table(neuron):
     simulator.run()
     expected = membranes(neuron, threshold, inputs + offset, STEPS)
     assert got == layout.pack(expected).ravel().tolist()
+
+
+@pytest.mark.parametrize(
+    "neuron",
+    [Neuron(), Neuron(1, 0, 0, "zero", ">=", False), Neuron(29, 5, 3, "subtract", ">", False)],
+    ids=str,
+)
+def test_a_chain_gives_a_whole_train_in_every_cycle(neuron):
+    rng, layout = np.random.default_rng(0), Layout(1, 40, 2, group=2, bits=6)
+    threshold, offset = np.array([9, 30]), np.array([-28, -20])
+    chain = StepChain(NeuronDesign(neuron, threshold, offset, np.full(2, 63), STEPS), layout)
+    inputs, got = rng.integers(0, 64, (40, STEPS, 2)), []
+
+    async def bench(ctx):
+        for currents in [*inputs.tolist(), *[None] * STEPS]:
+            ctx.set(chain.i.valid, currents is not None)
+            if currents:
+                ctx.set(chain.i.p, [[step] for step in currents])
+            if ctx.get(chain.o.valid):
+                got.append(list(ctx.get(chain.o.p[0])))
+            await ctx.tick()
+
+    simulator = Simulator(chain)
+    simulator.add_clock(1e-8)
+    simulator.add_testbench(bench)
+    simulator.run()
+    spikes = fire(neuron, threshold, (inputs + offset).reshape(1, 1, 40, STEPS, 2), STEPS)[0, 0]
+    assert got == (spikes << np.arange(STEPS)[:, np.newaxis]).sum(axis=1).tolist()

@@ -68,8 +68,8 @@ REFUSED = {
     "column_taps must be at most 1, not 2": lambda: rows(span=2, column_taps=2),
     "height must be at most 3, not 4": lambda: SlidingWindow(SCAN, 4, 1, STORAGE),
     "above must be at least 0, not -1": lambda: PadRows(MAP, -1, 0),
-    "width must divide the 3 lanes, and 2 does not": lambda: Pooler(
-        PoolDesign(MAP, (1, 2), "or", STORAGE)
+    "gathered must divide the 2 beats of columns, and 4 does not": lambda: Pooler(
+        PoolDesign(MAP, (1, 4), "or", STORAGE)
     ),
     "kind must be 'or' or 'max' or 'sum', not 'mean'": lambda: Pooler(
         PoolDesign(MAP, (1, 3), "mean", STORAGE)

@@ -1,6 +1,7 @@
 """`pyrospike verify --system`: from samples through the firmware to the Verilog."""
 
 import logging
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import zip_longest
 from pathlib import Path
@@ -54,6 +55,7 @@ def check_system(
     if load is not None:
         model = open_model(load)
         other = model.trained, integer_network(model, load), image_for(design, model, load)
+    stream = _read_stream(design, None if data is None else Path(data), split, limit)
     log.info("Simulating the firmware and the core together")
     findings: SystemFindings = {"front_end": None, "detector": None}
     failures: list[str] = []
@@ -62,22 +64,23 @@ def check_system(
         findings["site"] = simulator.run("site").stdout.decode(errors="replace")
         if findings["site"] != (site := _site(design)):
             failures.append(f"the firmware looks for {findings['site']}, not for {site}")
-        replayed = simulator.replay()
+        # Each run starts with a self-test, which is long in a small streaming core.
+        with draft_folder() as scratch, ThreadPoolExecutor() as pool:
+            replayed, faults = pool.submit(simulator.replay), pool.submit(simulator.inject_faults)
+            detected = pool.submit(_check_detector, design, simulator, stream, other, scratch)
         wrong = [
             f"golden vector {at}: {outcome}, {remark}"
-            for at, outcome, remark in replayed
+            for at, outcome, remark in replayed.result()
             if outcome != "equal"
         ]
-        findings["golden_vectors_equal"] = len(replayed) - len(wrong)
-        if len(replayed) != GOLDEN_VECTORS:
-            wrong.append(f"replay ran {len(replayed)} golden vectors, not {GOLDEN_VECTORS}")
+        count = len(replayed.result())
+        findings["golden_vectors_equal"] = count - len(wrong)
+        if count != GOLDEN_VECTORS:
+            wrong.append(f"replay ran {count} golden vectors, not {GOLDEN_VECTORS}")
         failures += wrong[:1]
         if not wrong:
-            if source_of(design.trained, design.network):
-                stream = _read_stream(design, None if data is None else Path(data), split, limit)
-                with draft_folder() as scratch:
-                    findings |= _check_detector(design, simulator, stream, other, scratch)
-            findings["faults"] = simulator.inject_faults()
+            findings |= detected.result()
+            findings["faults"] = faults.result()
     except ToolError as error:  # the C in the folder does not compile, or crashed
         failures.append(str(error))
     findings["failures"] = failures + firmware_failures(findings)
@@ -96,8 +99,11 @@ def _site(design: Design) -> str:
 
 def _read_stream(
     design: Design, data: Path | None, split: str | None, limit: int | None
-) -> Clips | Rows:
+) -> Clips | Rows | None:
+    """None if the design has no detector."""
     frontend = design.trained.frontend
+    if not source_of(design.trained, design.network):
+        return None
     if isinstance(frontend, MelFrontEnd):
         return read_clips(frontend, data, split, limit)
     assert isinstance(frontend, SensorFrontEnd)
@@ -107,27 +113,30 @@ def _read_stream(
 def _check_detector(
     design: Design,
     simulator: SystemSimulator,
-    stream: Clips | Rows,
+    stream: Clips | Rows | None,
     other: tuple[FloatModel, Network, bytes] | None,
     scratch: Path,
 ) -> SystemFindings:
+    if stream is None:
+        return {}
     trained, network, path = design.trained, design.network.whole, scratch / "stream.raw"
     codes, front_end = _front_end(simulator, network, stream, path)
     affordable = DETECTOR_CYCLES // (design.manifest.interval_cycles * design.network.hops_to_fill)
-    detector = in_a_row = _DetectorCheck(simulator, stream, path)
-    fewest = FEWEST_WINDOWS
+    detector, fewest = _DetectorCheck(simulator, stream, path), FEWEST_WINDOWS
+    at_the_tie = replace(detector, path=scratch / "tie.raw")
     if design.network.streaming and isinstance(stream, Clips):
-        in_a_row = _DetectorCheck(simulator, Scene(stream, simulator.hop), path)
+        detector = replace(detector, stream=Scene(stream, simulator.hop))
         fewest = FEWEST_IN_A_SCENE
     chosen = evenly_spaced(len(codes), min(max(fewest, affordable), MOST_WINDOWS))
-    compared = in_a_row.compare(trained, network, chosen)
-    findings = SystemFindings(front_end=front_end, detector=compared)
+    with ThreadPoolExecutor() as pool:
+        tied = pool.submit(at_the_tie.compare_at_the_tie, trained, network, chosen, codes)
+        compared = detector.compare(trained, network, chosen)
+    findings = SystemFindings(front_end=front_end, detector=compared, margin=tied.result())
     if other:
         (image := scratch / "other.image").write_bytes(other[2])
-        compared = in_a_row.compare(other[0], other[1], chosen, image=image)
+        compared = detector.compare(other[0], other[1], chosen, image=image)
         drilled = drill_calibration(simulator, other[0], "--image", str(image))
         findings["loaded_model"] = joined([compared, drilled])
-    findings["margin"] = detector.compare_at_the_tie(trained, network, chosen, codes)
     findings["alarm_rules"] = drill_alarm(simulator, trained)
     if isinstance(stream, Clips):
         findings["faulty_input"] = drill_sound(simulator, trained, path)

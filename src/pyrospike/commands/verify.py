@@ -29,7 +29,7 @@ def verify(
 
     Without `data` the samples are synthetic. `passed` is false on any edit of the design,
     mismatch, failed test or missed gate; `failures` says which, and `checks` has them by check.
-    `max_accuracy_loss` is in points. `system` adds the firmware and a model of the DMA. `stages`
+    `max_accuracy_loss` is in points. `system` adds the firmware, with a model of any DMA. `stages`
     adds each spiking layer alone to the cocotb regression. `soak` is a number of samples, or True
     for as many as take a moment. With the address of a Dask `scheduler`, its workers share the
     samples.

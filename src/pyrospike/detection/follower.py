@@ -60,29 +60,28 @@ class Follower:
         if not isinstance(network, HopNetwork):
             features = np.array([window.features for window in windows])
             return integer.run(network, _encoded(network, features), margin)
-        phases = np.array([window.frames % network.hop for window in windows])
+        by_phase: dict[int, list[int]] = defaultdict(list)
+        for at, window in enumerate(windows):
+            by_phase[window.frames % network.hop].append(at)
         parts = [
-            self._run_stream(
-                network, [windows[at] for at in np.flatnonzero(phases == each)], margin
-            )
-            for each in np.unique(phases)
+            self._run_stream(network, phase, [windows[at] for at in places], margin)
+            for phase, places in by_phase.items()
         ]
-        places = phases.argsort(kind="stable").argsort()
-        return _chosen(Results.joined(parts), places)
+        return _chosen(Results.joined(parts), np.concatenate([*by_phase.values()]).argsort())
 
-    def _run_stream(self, network: HopNetwork, windows: list[Window], margin: int) -> Results:
+    def _run_stream(
+        self, network: HopNetwork, phase: int, windows: list[Window], margin: int
+    ) -> Results:
         """A window that does not follow the last fills the stream anew, so no older row counts."""
-        phase, hop, reach = windows[0].frames % network.hop, network.hop, network.reach
-        hops: list[Floats] = []
+        hop, reach, hops = network.hop, network.reach, []
         for window in windows:
             assert window.features is not None
             if self._last_ends.get(phase) == window.frames - hop:
-                hops.append(window.features[reach - hop : reach].reshape(1, -1))
+                hops.append(_encoded(network, window.features[reach - hop : reach]))
             else:
-                hops.append(network.packets_of(window.features).reshape(network.hops_to_fill, -1))
+                hops.append(network.packets_of(_encoded(self.network, window.features)))
             self._last_ends[phase] = window.frames
-        codes = _encoded(network, np.concatenate(hops))
-        results = integer.run(network, codes, margin, self._streams[phase])
+        results = integer.run(network, np.concatenate(hops), margin, self._streams[phase])
         return _chosen(results, np.cumsum([len(each) for each in hops]) - 1)
 
 

@@ -101,13 +101,15 @@ def tree_depth(count: int) -> int:
 
 
 @cache
-def _digits(size: int) -> list[tuple[int, bool]]:
+def signed_digits(size: int) -> list[tuple[int, bool]]:
     """The fewest powers of two that make `size`: each one's column, and whether it subtracts."""
     if size <= 1:
         return [(0, False)] * size
     if size % 2 == 0:
-        return [(column + 1, subtracts) for column, subtracts in _digits(size // 2)]
-    return min([(0, False), *_digits(size - 1)], [(0, True), *_digits(size + 1)], key=len)
+        return [(column + 1, subtracts) for column, subtracts in signed_digits(size // 2)]
+    return min(
+        [(0, False), *signed_digits(size - 1)], [(0, True), *signed_digits(size + 1)], key=len
+    )
 
 
 def _next_height(tallest: int, ones: int) -> int:
@@ -130,10 +132,13 @@ def _without_chain(bits: _Column, column: int, size: int) -> tuple[Cell, _Count]
 class WeightedSum:
     """One sum's structure. Its value is the true sum minus `least`, so it is never negative.
 
-    Without `chains`, only its last adder takes a carry chain.
+    Without `chains`, only its last adder takes a carry chain. `fused` rounds of counters share a
+    cycle, for a sum in a loop, whose latency counts for more than its clock.
     """
 
-    def __init__(self, weights: Iterable[int], device: Device, *, chains: bool = True) -> None:
+    def __init__(
+        self, weights: Iterable[int], device: Device, *, chains: bool = True, fused: int = 1
+    ) -> None:
         weights, self._ones = list(weights), ONES if chains else TABLE_BITS
         self._device, self._cycles = device, list[_Cycle]()
         self.least = sum(weight for weight in weights if weight < 0)
@@ -141,7 +146,7 @@ class WeightedSum:
         heap = [_Column() for _ in range(self._width + 1)]
         constant = 0
         for at, weight in enumerate(weights):
-            for column, subtracts in _digits(abs(weight)):
+            for column, subtracts in signed_digits(abs(weight)):
                 heap[column].add(_Bit(_INPUT, at, (weight < 0) != subtracts))
                 constant -= 1 << column if subtracts else 0
         constant %= 1 << self._width  # the sum fits, so it is right modulo that
@@ -150,7 +155,8 @@ class WeightedSum:
         while any(len(bits) > most for bits, most in zip(heap, room, strict=True)):
             self._count(heap, room)
         self._result = self._add([column.bits() for column in heap], constant)
-        self.latency = len(self._cycles) if self._width else 0
+        self._registered = range(len(self._cycles) - 1, -1, -fused)  # the rounds that end a cycle
+        self.latency = len(self._registered) if self._width else 0
 
     def _count(self, heap: _Heap, room: list[int]) -> None:
         """One cycle's work: every full counter, since those pay best, and as few others as keep
@@ -221,9 +227,11 @@ class WeightedSum:
     @cached_property
     def cost(self) -> Resources:
         cells = Counter(step.cell for cycle in self._cycles for step in cycle.steps)
-        total = Resources(ff=sum(len(cycle.waiting) for cycle in self._cycles))
+        ends = [self._cycles[number] for number in self._registered]
+        results = sum(step.cell.sum_bits for cycle in ends for step in cycle.steps)
+        total = Resources(ff=results + sum(len(cycle.waiting) for cycle in ends))
         for cell, count in cells.items():
-            total += (cell.cost(self._device) + Resources(ff=cell.sum_bits)) * count
+            total += cell.cost(self._device) * count
         return total
 
     def cost_within(self, latency: int) -> Resources:
@@ -244,12 +252,15 @@ class WeightedSum:
             )
 
         for number, (steps, waiting) in enumerate(self._cycles):
+            cycles = 1 if number in self._registered else 0
             for step in steps:
                 label = f"{name}_{step.name}"
                 ports = dict(zip(step.cell.inputs, map(wires, step.ports), strict=True))
                 total = place(m, label, step.cell, ports)
-                sources[step.name] = registered(m, total, name=f"{label}_result", attrs=KEPT)
-            if waiting:
+                sources[step.name] = registered(
+                    m, total, cycles, name=f"{label}_result", attrs=KEPT
+                )
+            if waiting and cycles:
                 label = f"{name}_cycle{number}_waiting"
                 held = registered(m, wires(waiting), name=label, attrs=KEPT)
                 waited = dict(zip(waiting, held, strict=True))

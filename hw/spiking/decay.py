@@ -5,27 +5,16 @@ from collections.abc import Sequence
 from amaranth.hdl import Cat, Const, Mux, Value
 
 from pyrospike.common.arrays import Ints
+from pyrospike.hw.blocks.adders import signed_digits
 from pyrospike.hw.blocks.logic import lookup, pairs, shape_of
-
-
-def signed_digits(number: int) -> tuple[list[int], list[int]]:
-    """The fewest powers of two, to add and to subtract, that make `number`: 7 is 8 - 1."""
-    added, subtracted, power = [], [], 0
-    while number:
-        if number % 4 == 3:
-            subtracted.append(power)
-            number += 1
-        elif number % 2:
-            added.append(power)
-        number //= 2
-        power += 1
-    return added, subtracted
 
 
 def _powers(factors: Sequence[int]) -> tuple[list[int], list[int]]:
     """Channels that take turns with different factors switch their plain binary digits."""
     if len(set(factors)) == 1:
-        return signed_digits(factors[0])
+        digits = signed_digits(factors[0])
+        added = [power for power, subtracts in digits if not subtracts]
+        return added, [power for power, subtracts in digits if subtracts]
     powers = range(max(factors).bit_length())
     return [power for power in powers if any(each >> power & 1 for each in factors)], []
 

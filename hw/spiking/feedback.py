@@ -22,6 +22,8 @@ from pyrospike.hw.spiking.kernel import Kernel, KernelDesign
 from pyrospike.hw.spiking.reading import Gather, feed
 from pyrospike.hw.spiking.rows import Scan
 
+FUSED_ROUNDS = 3  # of counters in a cycle of the loop, which take about as long as a neuron
+
 
 def _ports(bank: BankDesign) -> dict[str, wiring.Member]:
     return {"i": In(flow(bank.spikes.payload)), "o": Out(stream.Signature(bank.fed_back.payload))}

@@ -61,6 +61,7 @@ class KernelDesign:
         device: Device,
         *,
         chains: bool = True,
+        fused: int = 1,
     ) -> None:
         at_least(1, bits=bits, weights=weights.size)
         at_least(0, dsps=dsps)
@@ -79,7 +80,7 @@ class KernelDesign:
                 self.cascades.append(cascade)
         in_dsps = {channel for cascade in self.cascades for channel, _, _ in cascade.fields}
         self.sums = {
-            channel: WeightedSum(bit_weights[channel].tolist(), device, chains=chains)
+            channel: WeightedSum(bit_weights[channel].tolist(), device, chains=chains, fused=fused)
             for channel in range(len(weights))
             if channel not in in_dsps
         }

@@ -6,8 +6,8 @@ from amaranth.sim import Simulator
 
 from pyrospike.graph.spiking.neuron import Neuron
 from pyrospike.graph.spiking.neurons import fire, membranes
+from pyrospike.hw.blocks.adders import signed_digits
 from pyrospike.hw.layout import Layout
-from pyrospike.hw.spiking.decay import signed_digits
 from pyrospike.hw.spiking.neurons import DIRECT_GROUPS, NeuronBank, NeuronDesign
 from pyrospike.hw.spiking.step_chain import StepChain
 
@@ -15,11 +15,11 @@ STEPS, CHANNELS = 5, DIRECT_GROUPS + 2
 EACH = tuple(range(3, 3 * CHANNELS + 1, 3))
 
 
-def test_signed_digits_make_the_number_with_no_two_side_by_side():
+def test_signed_digits_make_the_number_and_are_the_fewest():
     for number in range(1025):
-        added, subtracted = signed_digits(number)
-        assert sum(1 << at for at in added) - sum(1 << at for at in subtracted) == number
-        assert (np.diff(sorted(added + subtracted)) > 1).all()
+        digits = signed_digits(number)
+        assert sum(-(1 << at) if subtracts else 1 << at for at, subtracts in digits) == number
+        assert len(digits) == (number ^ 3 * number).bit_count()
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,7 @@ from pyrospike.hw.plan.menus.common import (
     most_products,
     not_loadable,
 )
+from pyrospike.hw.spiking.feedback import FUSED_ROUNDS
 from pyrospike.hw.spiking.general import FeedbackChoice, NeuronsDesign
 from pyrospike.hw.spiking.kernel import KernelDesign
 from pyrospike.hw.spiking.reading import layout_of
@@ -39,7 +40,7 @@ def menu(vertex: Vertex, sources: Sequence[Layout], loadable: bool) -> Menu:
             if inputs * outputs <= most_products(bits, dsps)
         ]
         if np.count_nonzero(node.feedback) * bits <= MAX_UNROLLED_WEIGHTS:
-            kernel = KernelDesign(node.feedback, bits, False, 0, device)
+            kernel = KernelDesign(node.feedback, bits, False, 0, device, fused=FUSED_ROUNDS)
             found.append(FeedbackChoice(channels, channels, kernel))
         return found
 

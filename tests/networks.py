@@ -134,7 +134,13 @@ def plan_with(network, choices, storage=STORAGE, *, loadable=False, bus_bits=32)
 
 def _kind(choice):
     if isinstance(choice, Choice):
-        return type(choice.sums), choice.sums.lanes > 1, choice.train_lanes > 0, choice.sum_first
+        return (
+            type(choice.sums),
+            choice.sums.lanes > 1,
+            choice.train_lanes > 0,
+            choice.sum_first,
+            choice.all_rows_first,
+        )
     return getattr(choice, "lanes", 1) > 1, getattr(choice, "kernel", None) is None
 
 

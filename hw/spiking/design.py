@@ -61,6 +61,9 @@ class Choice:
     # For tied weights: add the input's rows up first. That is less work, but none of it can start
     # before the last row.
     sum_first: bool = False
+    # For a linear layer in a stream: leave the kept rows until the hop has come. That is slower,
+    # but stores fewer partial sums.
+    all_rows_first: bool = False
 
 
 @dataclass(frozen=True)
@@ -104,6 +107,10 @@ class LayerDesign:
             return strips(rows=rows, group=self.source.channels)
         repeats = len(work.weights) // sums.outputs
         terms = partial(strips, group=sums.inputs, column_taps=width // taps, repeats=repeats)
+        # If each sum is finished before the next begins, few partial sums need be stored. That
+        # takes all the kernel's rows at once, so a linear layer does it only by choice.
+        rows_at_hand = not work.dense or height == 1 or self.choice.all_rows_first
+        terms = partial(terms, repeats_first=rows_at_hand and self.source.steps > 1)
         if work.dense and not work.kept:
             return terms(rows=rows)
         return terms(rows=work.rows, row_taps=height, row_stride=down, kept=work.kept)

@@ -19,6 +19,7 @@ from pyrospike.hw.blocks.logic import (
     PRODUCT_IN_DSP,
     flow,
     index_bits,
+    lookup,
     named,
     pairs,
     registered,
@@ -155,7 +156,7 @@ class FoldedDesign:
     @property
     def shared_cost(self) -> Resources:
         """What the lanes share, but for the table."""
-        period = self.scan.repeats * self.scan.source.steps
+        period = self.scan.period
         counters = index_bits(self.table_size[0]) + index_bits(self.terms) + index_bits(period) + 4
         gates = self.scan.width if self.adders else 0
         total = Resources(lut=COUNTER_LUTS * counters + gates, ff=counters + self.scan.width)
@@ -178,7 +179,8 @@ class FoldedDesign:
         )
         tiles = strips.swapaxes(2, 3).reshape(-1, self.outputs, self.terms, self.inputs)
         first_row = tiles[:, :, : self.terms // self.tied_rows]
-        entries = first_row.transpose(2, 0, 1, 3).reshape(self.table_size[0], -1)
+        order = (0, 2, 1, 3) if scan.repeats_first else (2, 0, 1, 3)
+        entries = first_row.transpose(order).reshape(self.table_size[0], -1)
         sign = 1 << self.weight_bits - 1
         return ParameterTable(entries ^ sign if self.adders else entries, self.weight_bits)
 
@@ -212,8 +214,7 @@ class FoldedSums(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         design, scan, source = self._design, self._design.scan, self._design.scan.source
-        entry, _ = nest(m, self.i.valid, tile=design.table_size[0], step=source.steps)
-        m.d.comb += self.address.eq(entry.index)
+        m.d.comb += self.address.eq(self._address(m))
         arrived = registered(m, self.i.p, design.table_wait, name="waiting_beat")
         entries = registered(m, self.entry, design.table_wait, name="waiting_weights")
         if design.adders:
@@ -233,7 +234,7 @@ class FoldedSums(wiring.Component):
 
         m.submodules.accumulate = accumulate = Reduce(
             self._layout,
-            scan.repeats * scan.source.steps,
+            scan.period,
             design.terms,
             None,
             design.storage,
@@ -242,6 +243,21 @@ class FoldedSums(wiring.Component):
         m.d.comb += [accumulate.i.valid.eq(valid), accumulate.i.p.eq(Cat(terms))]
         wiring.connect(m, accumulate.o, wiring.flipped(self.o))
         return m
+
+    def _address(self, m: Module) -> Value:
+        design, scan = self._design, self._design.scan
+        entries, steps = design.table_size[0], scan.source.steps
+        if not scan.repeats_first or design.tied_rows == 1:
+            entry, _ = nest(m, self.i.valid, tile=entries, step=steps)
+            return entry.index
+        # Each group of channels goes through its own entries once for each row.
+        tiles = entries // scan.repeats
+        group, _, tile, _ = nest(
+            m, self.i.valid, group=scan.repeats, row=design.tied_rows, tile=tiles, step=steps
+        )
+        if tiles.bit_count() == 1:
+            return Cat(tile.index, group.index)
+        return lookup(range(0, entries, tiles), group.index, len(self.address)) + tile.index
 
     def _add_gated(self, m: Module, taps: list[Value], weights: Value, name: str) -> Value:
         design = self._design

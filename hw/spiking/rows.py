@@ -34,6 +34,7 @@ class Scan:
     A beat is `span` neighbouring columns of `group` channels. It starts at column
     `column * stride + column tap - left` of row `row * row_stride + row tap`. Column taps need a
     span of 1. Columns outside the map are zero if it is `padded`, and otherwise hold anything.
+    With `repeats_first`, the repeats are the loop outside the taps.
     In a stream, the map's first `kept` rows are the last of the hops before.
     """
 
@@ -51,6 +52,7 @@ class Scan:
     left: int = 0
     padded: bool = False
     kept: int = 0
+    repeats_first: bool = False
 
     @property
     def live_rows(self) -> int:
@@ -72,10 +74,19 @@ class Scan:
         return self.columns * taps * self.repeats * self.source.steps
 
     @property
+    def period(self) -> int:
+        """The beats from one term of a sum to its next."""
+        return self.source.steps * (1 if self.repeats_first else self.repeats)
+
+    @property
     def beats_ahead(self) -> int:
         """A linear layer's beats over the kept rows, which need not wait for the hop."""
         is_linear = self.rows == self.columns == 1
-        return self.row_beats // self.row_taps * self.kept if is_linear else 0
+        return (
+            self.row_beats // self.row_taps * self.kept
+            if is_linear and not self.repeats_first
+            else 0
+        )
 
     @property
     def payload(self) -> data.ArrayLayout:
@@ -227,16 +238,17 @@ class RowBuffer(wiring.Component):
         scan, banks = self._scan, self._banks
         parts = banks.channels // scan.group
         go = Signal()
-        row, column, row_tap, column_tap, word, part, _, step = nest(
+        row, column, _, row_tap, column_tap, word, part, _, step = nest(
             m,
             go,
             row=scan.rows,
             column=scan.columns,
+            outer_round=scan.repeats if scan.repeats_first else 1,
             row_tap=scan.row_taps,
             column_tap=scan.column_taps,
             word=scan.channel_groups // parts,
             part=parts,
-            round=scan.repeats,
+            round=1 if scan.repeats_first else scan.repeats,
             step=scan.source.steps,
         )
         rows_ready = Mux(row.last, used >= scan.row_taps, used >= scan.rows_held)

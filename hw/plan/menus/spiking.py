@@ -64,6 +64,8 @@ def _choices(work: Workload, dsps: int, device: Device) -> Iterator[Choice]:
         if whole and design.trains and design.trains.feasible:
             pooled = design.spike_pool.result
             yield from (Choice(sums, lanes) for lanes in lane_counts(pooled.columns, pooled.lanes))
+    if work.dense and work.kept and not work.loadable:
+        yield from (Choice(sums, all_rows_first=True) for sums in _folded_sums(work, dsps))
     if work.summed:
         yield from (Choice(sums, sum_first=True) for sums in _folded_sums(work.summed, dsps))
 

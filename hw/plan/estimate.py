@@ -13,7 +13,7 @@ _FAR_DSP_LUTS = 200
 class Prices:
     """What other resources are worth, in LUTs."""
 
-    bram36: float = 130
+    bram36: float = 200
     dsp: float = 60
     ff: float = 0.15
     carry4: float = 1

@@ -17,7 +17,7 @@ from pyrospike.hw.plan.estimate import SPARE_BLOCKS, Prices
 from pyrospike.hw.plan.menus import ONE_WAY, Menu, NodeDesign, sources_of
 
 # From a device with block RAM and DSPs to spare, to one that is short of both.
-PRICE_LISTS = (SPARE_BLOCKS, Prices(bram36=130, dsp=4), Prices(bram36=600, dsp=60))
+PRICE_LISTS = (SPARE_BLOCKS, Prices(dsp=4), Prices(bram36=600, dsp=60))
 SHORTLIST = 5  # datapaths a node, for which the buffers are priced too
 PACE_STEP = 1.01  # of paces closer than this, only the slowest is tried
 

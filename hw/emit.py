@@ -181,8 +181,9 @@ def emit(core: InferenceCore, plan: Plan, prefix: str = PREFIX) -> Emitted:
         f"Busy for {counted(stage.busy_cycles, 'cycle')} a sample."
         for stage in plan.estimates[: len(core.stages)]  # the shell's comes last
     }
+    start = "a hop's last" if plan.network.streaming else "a sample's first"
     plans[name] = (
-        f"Latency: {counted(plan.latency, 'cycle')} from a sample's first beat in to its result's "
+        f"Latency: {counted(plan.latency, 'cycle')} from {start} beat in to its result's "
         "last beat out, if neither stream pauses."
     )
     files, modules = _convert(dict(core.modules(name)), plans, plan.device)

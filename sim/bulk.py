@@ -79,14 +79,16 @@ class BulkSimulator:
         network, stages = self._design.network, self._design.manifest.probes
         probes = [(stage, probe) for stage in stages if probed for probe in stages[stage]]
         words = input_words(network.input, codes)
-        command = [str(self._program), str(words.shape[1]), str(watchdog_cycles(self._design))]
+        rest = self._design.manifest.interval_cycles - self._design.manifest.latency_cycles
+        arguments = words.shape[1], watchdog_cycles(self._design), rest
+        command = [str(self._program), *map(str, arguments)]
         for stage, probe in probes:
             scope = f"{self._top}.core.{stage_instance(stage)}.{probe.within}".rstrip(".")
             command += [scope, probe.valid_wire, probe.data_wire]
         done = run_child(command, words.tobytes())
         if done.returncode:
             raise BrokenCore(done.stderr.decode(errors="replace").strip() or "the simulator died")
-        latency, beats, *records = _records(done.stdout)
+        latencies, beats, *records = _records(done.stdout)
 
         data, keep, last = beats.view("<u4").reshape(-1, 3).T
         if (keep != (1 << BUS_BYTES) - 1).any():
@@ -106,7 +108,8 @@ class BulkSimulator:
         packets = data.reshape(-1, size)
         results = decode_results(packets)
         traces |= packet_traces(packets[:, 0].astype(np.int64), results.scores)
-        return BulkRun(results, traces, int(latency.view("<u8")[0]))
+        from_first_beat, from_last_beat = latencies.view("<u8").tolist()
+        return BulkRun(results, traces, from_last_beat if network.streaming else from_first_beat)
 
 
 def _records(output: bytes) -> Iterator[np.typing.NDArray[np.uint8]]:

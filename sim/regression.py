@@ -67,6 +67,8 @@ def run_regression(
     benches = ["stage" if stage else "core"]
     if job.design.manifest.slots and not stage:
         benches.append("loading")
+    if job.design.network.streaming and not stage:
+        benches.append("stream")
     options, kept = [], []
     if waves:
         options.append("--trace")

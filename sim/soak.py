@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from pyrospike.common.processes import run_child
 from pyrospike.graph import integer
-from pyrospike.graph.decision import Flag, decide
+from pyrospike.graph.decision import Flag, Results, decide
+from pyrospike.graph.network import Network
 from pyrospike.hw.bus import registers
 from pyrospike.hw.emit import top_module
 from pyrospike.hw.manifest import Design
@@ -26,7 +27,7 @@ _WHOLE_SAMPLE_FLAGS = Flag.NO_SPIKES | Flag.OUT_OF_RANGE  # which a bad packet m
 
 def usual_samples(design: Design) -> int:
     """As many as a regression can afford."""
-    return min(max(USUAL_CYCLES // design.manifest.latency_cycles, 2), MOST_USUAL_SAMPLES)
+    return min(max(USUAL_CYCLES // design.manifest.interval_cycles, 2), MOST_USUAL_SAMPLES)
 
 
 def run_soak(
@@ -60,22 +61,23 @@ def _compare_layers(
     design: Design, count: int, rng: np.random.Generator, tally: SoakResult
 ) -> None:
     """A small fault seldom reaches the scores, so some samples go through the probes too."""
-    network, simulator = design.network, BulkSimulator(design)
+    network, simulator = design.network.whole, BulkSimulator(design)
     while (size := min(count - tally["probed_samples"], integer.batch_size(network))) > 0:
         codes = stress_codes(network.input, size, rng)
-        for each in simulator.run(codes).mismatches(*integer.trace(network, codes), network.alarm):
+        run = simulator.run_samples(codes)
+        for each in run.mismatches(*integer.trace(network, codes), network.alarm):
             raise BrokenCore(f"{each.trace}, {each.detail}")
         tally["probed_samples"] += size
 
 
 def _episodes(design: Design, wanted: int, total: int, rng: np.random.Generator) -> list[Episode]:
-    form, episodes = design.network.input, []
-    left = min(wanted, max(CODES_A_RUN // prod(form.sample_shape), 1))
+    network, episodes = design.network, []
+    left = min(wanted, max(CODES_A_RUN // prod(network.whole.input.sample_shape), 1))
     longest = min(max(total // 10, 3), LONGEST_EPISODE)
     while left > 0:
         count = round(longest ** (rng.random() ** 2))  # mostly few, so that resets are many
-        latency = design.manifest.latency_cycles
-        episodes.append(random_episode(form, design.bus, count, latency, rng))
+        latency = design.manifest.interval_cycles
+        episodes.append(random_episode(network, design.bus, count, latency, rng))
         left -= count
     return episodes
 
@@ -106,25 +108,32 @@ def _play(
         tally["cycles"] += int(rest)
 
 
+def _expected(network: Network, episode: Episode) -> Results:
+    """A streaming core starts anew after each bad packet."""
+    restarts = np.flatnonzero(episode.faults[:-1]) + 1 if network.streaming else []
+    return Results.joined([integer.run(network, run) for run in np.split(episode.codes, restarts)])
+
+
 def _judge(design: Design, episode: Episode, beats: NDArray[np.uint32], tally: SoakResult) -> None:
     """A reset may cut the last result short; the words before it must still be right."""
     network, (data, keep, last) = design.network, beats.T
     size = 1 + network.classes
     if (keep != ALL_BYTES).any() or (last != (np.arange(len(data)) % size == size - 1)).any():
         raise BrokenCore(f"after {tally['resets']} resets: a result's TKEEP or TLAST is wrong")
-    whole = len(data) // size
+    whole, expected = len(data) // size, _expected(network, episode)
     if len(data):
         packets = np.pad(data, (0, -len(data) % size)).reshape(-1, size)
         got, faults = decode_results(packets), episode.faults[: len(packets)]
-        right = integer.run(network, episode.codes[: len(packets)])
-        flags = np.where(faults, faults | got.flags & _WHOLE_SAMPLE_FLAGS, right.flags)
+        bad_flags = Flag.NOT_FILLED if network.streaming else got.flags & _WHOLE_SAMPLE_FLAGS
+        right = Results(*(each[: len(packets)] for each in vars(expected).values()))
+        flags = np.where(faults, faults | bad_flags, right.flags)
         headers = expected_headers(decide(right.scores, flags, network.alarm), network.alarm)
         arrived = np.arange(packets.size).reshape(packets.shape)[:, 1:] < len(data)
         scores = np.where(arrived & (faults == 0)[:, np.newaxis], right.scores, got.scores)
         found = packet_traces(packets[:, 0].astype(np.int64), got.scores)
         for each in first_mismatches(packet_traces(headers, scores), found):
             raise BrokenCore(f"after {tally['resets']} resets: {each}")
-    bad = int(np.count_nonzero(episode.faults[:whole]))
-    tally["samples"] += whole - bad
-    tally["bad_packets"] += bad
+    is_bad, is_filled = episode.faults[:whole] > 0, expected.flags[:whole] != Flag.NOT_FILLED
+    tally["samples"] += int(np.count_nonzero(is_filled & ~is_bad))
+    tally["bad_packets"] += int(np.count_nonzero(is_bad))
     tally["packets_dropped_by_resets"] += len(episode.packets) - whole

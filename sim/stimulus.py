@@ -8,12 +8,13 @@ from numpy.typing import NDArray
 from pyrospike.common.arrays import Ints
 from pyrospike.graph.decision import Flag
 from pyrospike.graph.inputs import InputFormat
+from pyrospike.graph.network import Network
 from pyrospike.hw.bus.axi import BUS_BYTES
 from pyrospike.hw.bus.width import InputBus
 from pyrospike.hw.layout import BUS_BITS, input_words
 
 ALL_BYTES = (1 << BUS_BYTES) - 1
-BAD_SHARE = 0.15  # of the packets
+BAD_SHARE = 0.15  # of the windows
 CUT_SHARE = 0.5  # of the episodes
 
 
@@ -48,10 +49,12 @@ class Episode:
 
 
 def random_episode(
-    form: InputFormat, bus: InputBus, count: int, latency: int, rng: np.random.Generator
+    network: Network, bus: InputBus, windows: int, latency: int, rng: np.random.Generator
 ) -> Episode:
-    codes = stress_codes(form, count, rng)
-    narrow, faults = zip(*(_packet(words, rng) for words in input_words(form, codes)), strict=True)
+    form, count = network.input, windows + network.hops_to_fill - 1
+    codes, bad_share = stress_codes(form, count, rng), BAD_SHARE / network.hops_to_fill
+    drawn = (_packet(words, bad_share, rng) for words in input_words(form, codes))
+    narrow, faults = zip(*drawn, strict=True)
     packets = [_in_beats(packet, bus.beat_words, rng) for packet in narrow]
     # The longest stalls outlast many samples, so that back-pressure fills every queue.
     gap = int(rng.choice([0, 1, 2 * latency]))
@@ -73,9 +76,11 @@ def _in_beats(
     return np.column_stack([data.reshape(-1, beat_words), keeps.sum(axis=1), ends]).astype("<u4")
 
 
-def _packet(words: NDArray[np.uint32], rng: np.random.Generator) -> tuple[NDArray[np.uint32], int]:
+def _packet(
+    words: NDArray[np.uint32], bad_share: float, rng: np.random.Generator
+) -> tuple[NDArray[np.uint32], int]:
     length, holed = len(words), False
-    if rng.random() < BAD_SHARE:
+    if rng.random() < bad_share:
         lengths = [1, length - 1, length, length + 1, 2 * length, int(rng.integers(1, 3 * length))]
         length = max(int(rng.choice(lengths)), 1)
         holed = length == len(words) or rng.random() < 0.2

@@ -8,12 +8,15 @@ import numpy as np
 import pytest
 from ccnn_networks import ordinary_and_extreme_codes, random_ccnn
 from networks import plan_with, random_codes, small_network, write_design
+from streams import small_stream_network
 
+from pyrospike.graph.hops import in_hops
 from pyrospike.hw.manifest import load_design
 from pyrospike.hw.spiking.design import Choice, Folded, Unrolled
 
 FAST = Choice(Unrolled(2, 9), 3), Choice(Unrolled(2)), Choice(Folded(2, 2, 3)), Choice(Unrolled())
 FOLDED = Choice(Folded(3, 1, 2, 2)), Choice(Folded(1, 2, 2)), Choice(Folded()), Choice(Folded(1, 3))
+STREAM = Choice(Unrolled(2)), Choice(Folded(1, 2, 2)), Choice(Folded(2, 2, 3)), Choice(Unrolled())
 
 
 def ccnn_plan(network, lanes, pace, output_passes=1):
@@ -23,6 +26,7 @@ def ccnn_plan(network, lanes, pace, output_passes=1):
 PLANS = {
     "csnn": lambda: plan_with(small_network(), FAST),
     "csnn-loadable": lambda: plan_with(small_network(), FOLDED, loadable=True),
+    "csnn-stream": lambda: plan_with(in_hops(small_stream_network()), STREAM),
     "mlccnn": lambda: ccnn_plan(random_ccnn(0, features=9, steps=2), 2, 1),
     "mlccnn-folded": lambda: ccnn_plan(random_ccnn(1, features=7, steps=2, classes=3), 1, 8),
 }

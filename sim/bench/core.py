@@ -9,6 +9,7 @@ from cocotb.simtime import get_sim_time
 from cocotb.triggers import ClockCycles, First, RisingEdge, Timer
 
 from pyrospike.graph.decision import Flag
+from pyrospike.graph.node import StreamState
 from pyrospike.hw.bus import registers
 from pyrospike.hw.bus.axi import BUS_BYTES
 from pyrospike.hw.layout import BUS_BITS, input_layout
@@ -43,7 +44,8 @@ async def register_access(dut: Any) -> None:
     expected = bytearray(await core.read_bytes(0, span))
     writable = {"MARGIN": (1 << BUS_BITS) - 1, "IRQ_ENABLE": sum(EVENTS.values())}
     masks = sum(mask << 8 * named[name].offset for name, mask in writable.items())
-    places = [at for at in range(span) if at != named["CONTROL"].offset]
+    commands = ["CONTROL", "DATA"] if core.network.streaming else ["CONTROL"]
+    places = [at for at in range(span) if at not in [named[name].offset for name in commands]]
     for flip in (0xFF, 0x00, 0xA5):
         values = {at: flip ^ at for at in random.sample(places, len(places))}
         for write in [cocotb.start_soon(core.write_byte(*each)) for each in values.items()]:
@@ -68,7 +70,7 @@ async def gaps_and_stalls(dut: Any) -> None:
     core = await Driver.start(dut)
     core.sink.pause = True
     codes, sent = core.job.codes, 0
-    patience = 2 * core.job.design.manifest.latency_cycles * CLOCK_NS
+    patience = 2 * core.job.design.manifest.interval_cycles * CLOCK_NS
     while core.source.idle():
         assert sent < MOST_SAMPLES_HELD, "the input never stalls"
         core.send(codes[sent % len(codes)][np.newaxis])
@@ -85,20 +87,21 @@ async def silence_and_full_scale(dut: Any) -> None:
     core = await Driver.start(dut)
     form = core.network.input
     noise = np.random.default_rng(random.getrandbits(32)).choice(form.range, form.sample_shape)
-    await core.check(np.stack([*(np.full(form.sample_shape, end) for end in form.range), noise]))
+    packets = np.stack([*(np.full(form.sample_shape, end) for end in form.range), noise])
+    await core.check(packets.repeat(len(core.job.window), axis=0))
 
 
 @cocotb.test()
 async def reset_in_mid_sample(dut: Any) -> None:
     core = await Driver.start(dut)
-    sample = core.job.codes[:1]
+    sample = core.job.window
     core.send(sample)
-    await ClockCycles(dut.aclk, random.randint(2, core.job.design.manifest.latency_cycles))
+    await ClockCycles(dut.aclk, random.randint(2, core.job.design.manifest.interval_cycles))
     await core.reset()
     await core.check(sample)
 
     core.sink.pause = True
-    core.send(sample)
+    core.send(sample[:1])
     await core.watched(core.source.wait(), "room for input")
     await core.command("reset")
     core.sink.pause = False
@@ -111,6 +114,8 @@ async def bad_packets(dut: Any) -> None:
     """Each gives one flagged result with the alarm class, and the next sample is right."""
     core = await Driver.start(dut)
     core.stall()
+    if core.network.streaming:
+        await core.check(core.job.window)
     (whole,) = core.packets(core.job.codes[:1])
     words = len(whole) // BUS_BYTES
     cases = [(whole[:-1], Flag.SHORT_PACKET)]
@@ -139,7 +144,8 @@ async def bad_packets(dut: Any) -> None:
         await core.receive(1)
         assert await core.read(name) & bits, f"{name} stays clear after it was cleared"
     core.watcher.forget()
-    await core.check(core.job.codes[:1])
+    core.state = StreamState()
+    await core.check(core.job.window)
 
 
 @cocotb.test()
@@ -149,11 +155,15 @@ async def margin_latency_and_interrupt(dut: Any) -> None:
     results, _ = core.job.expected(core.job.codes)
     at = int(np.argmin(results.flags))
     sample, scores, alarm = core.job.codes[at : at + 1], results.scores[at], core.network.alarm
+    earlier_hops = core.job.codes[max(at + 1 - core.network.hops_to_fill, 0) : at]
     tie = int(np.delete(scores, alarm).max() - scores[alarm])
     await core.write("IRQ_ENABLE", EVENTS["alarm"])
     for margin in (tie, tie - 1):
         await core.write("MARGIN", margin)
-        timing = cocotb.start_soon(_latency(dut))
+        if len(earlier_hops):
+            await core.check(earlier_hops, margin)
+            await core.write("IRQ_STATUS", sum(EVENTS.values()))
+        timing = cocotb.start_soon(_latency(dut, core.network.streaming))
         header = int((await core.check(sample, margin))[0, 0])
         assert await core.read("LATENCY") == await timing
         assert dut.irq.value == registers.ALARM.of(header)
@@ -162,10 +172,10 @@ async def margin_latency_and_interrupt(dut: Any) -> None:
         assert await core.read("IRQ_STATUS") == 0 and dut.irq.value == 0
 
 
-async def _latency(dut: Any) -> int:
-    times = []
+async def _latency(dut: Any, from_last_beat: bool) -> int:
+    times, which_beat = [], [dut.s_axis_tlast] if from_last_beat else []
     for ends in (
-        (dut.s_axis_tvalid, dut.s_axis_tready),
+        (dut.s_axis_tvalid, dut.s_axis_tready, *which_beat),
         (dut.m_axis_tvalid, dut.m_axis_tready, dut.m_axis_tlast),
     ):
         await RisingEdge(dut.aclk)

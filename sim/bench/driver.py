@@ -11,6 +11,7 @@ from cocotbext.axi import AxiLiteBus, AxiLiteMaster, AxiStreamBus, AxiStreamSink
 from numpy.typing import NDArray
 
 from pyrospike.common.arrays import Ints
+from pyrospike.graph.node import StreamState
 from pyrospike.hw.bus.registers import REGISTERS
 from pyrospike.hw.core import CORE_PORTS, stage_instance
 from pyrospike.hw.emit import pins
@@ -27,7 +28,7 @@ class Driver:
     def __init__(self, dut: Any) -> None:
         self.dut, self.job = dut, Job.load()
         self.network = self.job.design.network
-        self.sequence = 0
+        self.sequence, self.state = 0, StreamState()
         logging.getLogger(f"cocotb.{dut._name}").setLevel(logging.WARNING)
         clocking = {"clock": dut.aclk, "reset": dut.aresetn, "reset_active_level": False}
         self.source = AxiStreamSource(AxiStreamBus.from_prefix(dut, "s_axis"), **clocking)
@@ -68,11 +69,11 @@ class Driver:
         for part in (self.source, self.sink):
             part.clear()
         self.watcher.forget()
-        self.sequence = 0
+        self.sequence, self.state = 0, StreamState()
 
     def stall(self) -> None:
         """Random gaps in the input and on the register bus, and stalls of the output."""
-        latency = self.job.design.manifest.latency_cycles
+        latency = self.job.design.manifest.interval_cycles
         self.source.set_pause_generator(pauses(min(latency, 100)))
         self.sink.set_pause_generator(pauses(min(latency, 100)))
         write, read = self.registers.write_if, self.registers.read_if
@@ -139,13 +140,19 @@ class Driver:
         return await self.expect(codes, margin)
 
     async def expect(self, codes: Ints, margin: int = 0) -> NDArray[np.uint32]:
-        """Every probe and result must be right, with nothing left over."""
-        results, traces = self.job.expected(codes, margin, self.network)
-        headers = expected_headers(results, self.network.alarm, self.sequence)
+        first_sequence = self.sequence
         packets = await self.receive(len(codes))
+        await self.judge(codes, packets, first_sequence, margin)
+        return packets
+
+    async def judge(
+        self, codes: Ints, packets: NDArray[np.uint32], first_sequence: int, margin: int = 0
+    ) -> None:
+        """Every probe and result must be right, with nothing left over."""
+        results, traces = self.job.expected(codes, margin, self.network, self.state)
+        headers = expected_headers(results, self.network.alarm, first_sequence)
         assert await self.status() == {"loaded"}, "the core is still busy"
         got = packet_traces(packets[:, 0], decode_results(packets).scores)
         expected = traces | packet_traces(headers, results.scores)
         assert_equal(expected, self.watcher.take(len(codes)) | got)
         assert self.sink.empty() and self.sink.idle(), "the core sent more than its results"
-        return packets

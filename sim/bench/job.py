@@ -15,6 +15,7 @@ from pyrospike.common.arrays import Ints, Traces
 from pyrospike.graph import integer
 from pyrospike.graph.decision import Results
 from pyrospike.graph.network import Network
+from pyrospike.graph.node import StreamState
 from pyrospike.hw.manifest import Design, load_design
 from pyrospike.hw.stage import Probe
 from pyrospike.sim.compare import decode_probe, first_mismatches
@@ -38,11 +39,20 @@ class Job:
         arrays = dict(np.load(os.environ[JOB_VARIABLE]))
         return cls(load_design(Path(str(arrays.pop("design")))), arrays.pop("codes"), arrays)
 
+    @property
+    def window(self) -> Ints:
+        """The packets of the first sample."""
+        return self.codes[: self.design.network.hops_to_fill]
+
     def expected(
-        self, codes: Ints, margin: int = 0, loaded: Network | None = None
+        self,
+        codes: Ints,
+        margin: int = 0,
+        loaded: Network | None = None,
+        state: StreamState | None = None,
     ) -> tuple[Results, Traces]:
         network = loaded or self.design.network
-        results, traces = integer.trace(network, codes, margin)
+        results, traces = integer.trace(network, codes, margin, state)
         referenced = codes is self.codes and network is self.design.network
         return results, traces | self.reference if referenced else traces
 

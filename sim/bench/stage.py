@@ -94,7 +94,7 @@ async def noise(dut: Any) -> None:
     job, name = Job.load(), _stage_name(dut)
     network, rng = job.design.network, np.random.default_rng(random.getrandbits(32))
     busy = next(each.busy_cycles for each in job.design.manifest.stages if each.name == name)
-    count = max(NOISE_CYCLES // busy, 1)
+    count = max(NOISE_CYCLES // busy, len(job.window))
     codes = stress_codes(network.input, count, rng)
     _, traces = job.expected(codes)
     vertex = next(each for each in network.vertices if each.name == name)
@@ -105,5 +105,5 @@ async def noise(dut: Any) -> None:
             density = rng.random((count, 1, 1, network.steps, 1))
             spikes.append(rng.binomial(edge.high, density, usual.shape).astype(usual.dtype))
             traces[f"{source}.output"] = spikes[-1]
-        vertex.node.runner(vertex)(spikes, Record(np.zeros(count, np.int64), traces))
+        network.runner(vertex)(spikes, Record(np.zeros(count, np.int64), traces))
     await _check(dut, job, _input_beats(job.design, name, codes, traces), traces, count)

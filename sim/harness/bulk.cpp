@@ -1,8 +1,9 @@
 // Streams packets through the core without pauses, and records its results and probes.
 //
-// Arguments: words a packet, cycles of silence that count as a hang, then for each probe its
-// scope, valid wire and data wire. Standard input holds the packets. Standard output gets the
-// first packet's latency, then the result beats and each probe's beats, each after its size.
+// Arguments: words a packet, cycles of silence that count as a hang, cycles of rest after the
+// reset, then for each probe its scope, valid wire and data wire. Standard input holds the packets.
+// Standard output gets the first packet's latencies from its first and last beat, then the result
+// beats and each probe's beats, each after its size.
 #include <algorithm>
 #include <cstdint>
 #include <cstdio>
@@ -43,10 +44,11 @@ template <typename T> void put(const std::vector<T> &items) {
 int main(int argc, char **argv) {
     const size_t packet_words = std::strtoull(argv[1], nullptr, 10);
     const uint64_t patience = std::strtoull(argv[2], nullptr, 10);
+    const uint64_t rest = std::strtoull(argv[3], nullptr, 10);
     VerilatedContext context;
     Vtop top(&context, "");
     std::vector<Probe> probes;
-    for (int at = 3; at + 2 < argc; at += 3) {
+    for (int at = 4; at + 2 < argc; at += 3) {
         const VerilatedVar &data = find(context, argv[at], argv[at + 2]);
         probes.push_back({static_cast<uint8_t *>(find(context, argv[at], argv[at + 1]).datap()),
                           static_cast<uint8_t *>(data.datap()), data.entSize(), {}});
@@ -56,11 +58,11 @@ int main(int argc, char **argv) {
 
     const auto fall = [&] { top.aclk = 0, top.eval(); };
     const auto rise = [&] { top.aclk = 1, top.eval(); };
-    for (int cycle = 0; cycle < 4; ++cycle) top.aresetn = cycle >= 2, fall(), rise();
+    for (uint64_t cycle = 0; cycle < 4 + rest; ++cycle) top.aresetn = cycle >= 2, fall(), rise();
     top.m_axis_tready = 1;
 
     size_t sent = 0, answered = 0;
-    uint64_t first_beat = 0, latency = 0;
+    uint64_t first_beat = 0, last_beat = 0, first_answer = 0;
     for (uint64_t cycle = 0, deadline = patience;
          answered < words.size() / packet_words && cycle < deadline; ++cycle) {
         top.s_axis_tvalid = sent < words.size();
@@ -72,12 +74,13 @@ int main(int argc, char **argv) {
         fall();
         if (top.s_axis_tvalid && top.s_axis_tready) {
             if (sent == 0) first_beat = cycle;
+            if (sent < packet_words) last_beat = cycle;
             sent += count;
         }
         if (top.m_axis_tvalid) {
             results.insert(results.end(), {top.m_axis_tdata, top.m_axis_tkeep, top.m_axis_tlast});
             if (top.m_axis_tlast) {
-                if (answered++ == 0) latency = cycle - first_beat;
+                if (answered++ == 0) first_answer = cycle;
                 deadline = cycle + patience;
             }
         }
@@ -85,7 +88,7 @@ int main(int argc, char **argv) {
             if (*probe.valid) probe.beats.insert(probe.beats.end(), probe.data, probe.data + probe.size);
         rise();
     }
-    put(std::vector<uint64_t>{latency});
+    put(std::vector<uint64_t>{first_answer - first_beat, first_answer - last_beat});
     put(results);
     for (const Probe &probe : probes) put(probe.beats);
 }

@@ -185,6 +185,13 @@ class Planned(Estimate):
     slices: int
     assumed_clock_mhz: float
     latency_ms: float
+    stream: NotRequired["StreamFacts"]
+
+
+class StreamFacts(TypedDict):
+    hop_rows: int
+    hops_to_fill: int
+    cycles_a_hop: int  # from a hop's first beat until the core is at rest
 
 
 class Built(Planned):

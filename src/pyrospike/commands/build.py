@@ -147,7 +147,7 @@ def _plan_cores(
 def _summary(cores: list[PlannedCore], board: Board) -> Planned:
     chosen, *others = (core.chosen for core in cores)
     total = sum((each.resources for each in others), chosen.resources)
-    return {
+    summary: Planned = {
         "board": board.title,
         "stages": [
             {
@@ -175,6 +175,13 @@ def _summary(cores: list[PlannedCore], board: Board) -> Planned:
         "assumed_clock_mhz": board.clock_mhz,
         "latency_ms": chosen.latency / board.clock_mhz / 1000,
     }
+    if chosen.network.streaming:
+        summary["stream"] = {
+            "hop_rows": chosen.network.input.shape[0],
+            "hops_to_fill": chosen.network.hops_to_fill,
+            "cycles_a_hop": chosen.interval,
+        }
+    return summary
 
 
 def _write_design(folder: Path, files: dict[str, bytes | str], board: Board) -> None:

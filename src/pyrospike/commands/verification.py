@@ -36,6 +36,7 @@ log = logging.getLogger(__name__)
 
 SYNTHETIC_SAMPLES = 4
 COCOTB_SAMPLES = 3
+COCOTB_CYCLES = 2_000_000  # for the hops of one test
 COCOTB_LATENCY_LIMIT = 100_000  # above this the regression takes many minutes, so it is asked for
 LISTED_WARNINGS = 20
 
@@ -174,11 +175,18 @@ def _cocotb(
     network = design.network
     if wanted and network.equals_snntorch and not network.streaming:
         reference = trace_snntorch(network, chosen)
-    job = Job(design, network.packets_of(chosen), reference)
+    job = Job(design, _affordable(design, network.packets_of(chosen)), reference)
     results = run_regression(job, drafts, only=only, waves=options.waves)
     if options.stages:
         results += run_stages(job)
     return results
+
+
+def _affordable(design: Design, packets: Ints) -> Ints:
+    """A slow streaming core fills its window only in the bulk simulation and the soak."""
+    wanted = design.network.hops_to_fill + COCOTB_SAMPLES - 1
+    possible = max(COCOTB_CYCLES // design.manifest.interval_cycles, COCOTB_SAMPLES)
+    return packets[: min(wanted, possible)]
 
 
 def _drawn_sample(design: Design, samples: Samples, findings: Findings) -> DrawnSample:

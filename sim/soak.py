@@ -110,7 +110,9 @@ def _play(
 
 def _expected(network: Network, episode: Episode) -> Results:
     """A streaming core starts anew after each bad packet."""
-    restarts = np.flatnonzero(episode.faults[:-1]) + 1 if network.streaming else []
+    if not network.streaming:
+        return integer.run(network, episode.codes)
+    restarts = np.flatnonzero(episode.faults[:-1]) + 1
     return Results.joined([integer.run(network, run) for run in np.split(episode.codes, restarts)])
 
 

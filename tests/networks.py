@@ -170,7 +170,9 @@ def as_model(network):
 
 
 def write_design(plan, folder):
-    write_folder(folder, design_files(as_model(plan.network.whole), plan, [plan], load_board("pynq-z2")))
+    write_folder(
+        folder, design_files(as_model(plan.network.whole), plan, [plan], load_board("pynq-z2"))
+    )
     return load_design(folder)
 
 

@@ -49,7 +49,8 @@ class DataRegister(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         port, packets, results = self.port, self.packets, self.results
-        in_use, overrun = Signal(), Signal()
+        in_use = Signal()
+        overrun = Signal()
         held = registered(m, port.written.p, name="held", enable=port.written.valid)
         taken = named(m, port.full & packets.ready, "taken")
         word = Loop(m, "word", self._words, taken)

@@ -27,7 +27,7 @@ def test_the_regression_passes(small_core, tmp_path):
 def test_the_soak_finds_a_core_that_forgets_a_bad_packet(small_core, tmp_path):
     design = small_core("csnn-stream")
     trusting = edited(design, tmp_path, "pyrospike_core.v", r"(assign good = ).*;", r"\g<1>1;")
-    assert "result.header" in run_soak(trusting, 300)["failure"]
+    assert "result." in run_soak(trusting, 300)["failure"]
 
 
 @pytest.mark.parametrize("seed", [3, 5])

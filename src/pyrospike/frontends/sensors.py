@@ -55,7 +55,7 @@ class _Rows:
         for table in read_blocks(path, features):
             readings, missing = table.readings(features)
             found, start = judge.judge(readings), len(names)
-            names += map(table.place, range(len(readings)))
+            names += table.places()
             unread |= {start + row: fault for row, fault in missing.items()}
             for kept, causes in (self._faults, found.faults), (self._doubts, found.doubts):
                 kept |= {start + row: f"{names[start + row]}: {why}" for row, why in causes.items()}

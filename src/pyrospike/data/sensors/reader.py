@@ -65,10 +65,12 @@ def blocks_of(lines: Lines, path: Path, wanted: Sequence[str], size: int | None)
     mark, any_rows = DecimalMark(header.separator), False
     rows: list[_Row] = []
     for found in _Body(header, lines, wanted).read():
-        if not isinstance(found, Header):
+        if isinstance(found, tuple):
             rows.append(found)
             any_rows = True
-        if rows and (len(rows) == size or isinstance(found, Header)):
+            if len(rows) != size:
+                continue
+        if rows:
             yield _as_table(path, header, rows, mark)
             rows = []
         if isinstance(found, Header):
@@ -128,8 +130,17 @@ class _Body:
         self._put_back: list[tuple[int, str]] = []
 
     def read(self) -> Iterator[_Row | Header]:
-        while numbered := self._next_line():
-            number, line = numbered
+        for number, line in self._lines:
+            cells = line.split(self._header.separator)
+            if '"' not in line and self._is_plainly_a_row(cells):
+                yield number, cells
+            else:
+                self._put_back.append((number, line))
+                yield from self._read_carefully()
+
+    def _read_carefully(self) -> Iterator[_Row | Header]:
+        while self._put_back:
+            number, line = self._put_back.pop()
             cells = self._split(line)
             if isinstance(cells, str) or self._is_plainly_a_row(cells):
                 yield number, cells

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import chain
 from math import isfinite
 from pathlib import Path
 
@@ -43,6 +42,11 @@ class Table:
         where = f"{self.path}, row {self.lines[row]}"
         return where if column is None else f"{where}, column {self.header[column]!r}"
 
+    def places(self) -> list[str]:
+        """Of all rows."""
+        start = f"{self.path}, row "
+        return [f"{start}{line}" for line in self.lines]
+
     def cells(self, names: Sequence[str]) -> list[Sequence[str]]:
         return [self.columns[self.find(name)] for name in names]
 
@@ -58,7 +62,10 @@ class Table:
         """[row, name], with NaN for whatever is not surely a number."""
         columns = self.cells(names)
         self.mark.learn(columns)
-        values = self.mark.parse(list(chain.from_iterable(columns)))
+        cells: list[str] = []
+        for column in columns:
+            cells += column
+        values = self.mark.parse(cells)
         return values.reshape(len(columns), -1).T.copy()
 
     def readings(self, names: Sequence[str]) -> tuple[Floats, dict[int, str]]:

@@ -74,8 +74,14 @@ class Affine(Struct, frozen=True, forbid_unknown_fields=True):
 
     def apply(self, operands: Ints) -> Ints:
         """Outputs [..., output] for operands [..., operand]."""
-        outputs: Ints = operands @ self.weights.T + self.bias >> self.shift
-        return outputs
+        rows = operands.reshape(-1, operands.shape[-1])
+        largest = max(int(rows.max(initial=0)), -int(rows.min(initial=0)))
+        # BLAS is several times as fast, and exact while every partial sum fits the mantissa.
+        fits = largest * int(np.abs(self.weights).sum(axis=1).max()) < 1 << 53
+        kind = np.float64 if fits else np.int64
+        sums = (rows.astype(kind) @ self.weights.T.astype(kind)).astype(np.int64)
+        outputs: Ints = sums + self.bias >> self.shift
+        return outputs.reshape(*operands.shape[:-1], len(self.bias))
 
     def ranges(self, operands: Sequence[Range]) -> list[Range]:
         """Each output's worst case."""

@@ -8,8 +8,9 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
-# kernel.py compares with da4ml, which is no dependency.
-SCRIPTS = sorted(path for path in ROOT.glob("benchmarks/*.py") if path.name != "kernel.py")
+# These compare with da4ml and neurobench, which are no dependencies.
+OTHERS = ("kernel.py", "operations.py")
+SCRIPTS = sorted(path for path in ROOT.glob("benchmarks/*.py") if path.name not in OTHERS)
 
 
 @pytest.mark.parametrize("script", SCRIPTS, ids=lambda path: path.name)

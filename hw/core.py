@@ -16,6 +16,7 @@ from pyrospike.hw.bus.data_register import DataRegister
 from pyrospike.hw.bus.decision import Decision
 from pyrospike.hw.bus.framer import Framer
 from pyrospike.hw.bus.loader import ImageFormat, Loader
+from pyrospike.hw.bus.values import ValueSender
 from pyrospike.hw.bus.width import InputBus
 from pyrospike.hw.layout import BUS_BITS, input_layout
 from pyrospike.hw.stage import Stage
@@ -72,7 +73,8 @@ class InferenceCore(Assembly):
         """Cycles from a sample's first beat in to its result's last beat out."""
         receipt = bus.layout.beats - 1 + Framer.RECEIPT_LATENCY
         entering = Framer.LATENCY + (RowAligner.LATENCY if bus.splits_rows else 0)
-        return max(entering + stages_latency, receipt) + Decision.latency(network.classes)
+        sender = Decision if network.decides else ValueSender
+        return max(entering + stages_latency, receipt) + sender.latency(network.score_count)
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
@@ -81,7 +83,12 @@ class InferenceCore(Assembly):
             layout.beats, self._image.words if self._image else 0
         )
         framer = Framer(self._bus, self._device, self._network.hops_to_fill if streaming else None)
-        decision = Decision(self.stages[-1].o.p.shape(), self._network.alarm)
+        scores = self.stages[-1].o.p.shape()
+        if self._network.decides:
+            decision = Decision(scores, self._network.alarm)
+            m.d.comb += decision.margin.eq(control.margin)
+        else:
+            decision = ValueSender(scores, self._network.score_count)
 
         # The stages' reset has a large fan-out, so it comes from a register, a cycle late. The
         # shell stays in reset until then.
@@ -125,7 +132,6 @@ class InferenceCore(Assembly):
             framer.now.eq(control.now),
             framer.loaded.eq(control.loaded),
             framer.gap.eq(control.gap),
-            decision.margin.eq(control.margin),
             decision.sequence.eq(control.samples),
             control.busy.eq(framer.busy),
             control.sent.eq(decision.receipts.ready),

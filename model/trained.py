@@ -40,7 +40,7 @@ class FloatModel(Struct, frozen=True, forbid_unknown_fields=True):
         if len(set(self.classes)) != len(self.classes):
             raise ValueError(f"a model needs distinct classes, not {self.classes}")
         self.outputs.check(len(self.classes))
-        if self.outputs != Outputs() and not isinstance(self.spec, ImportedSpec):
+        if self.outputs != Outputs() and not self.is_imported:
             raise ValueError("only an imported network has other outputs than a detector's")
         if not self.is_detector and self.alarm != self.classes[0]:
             raise ValueError("only a detector has an alarm class")
@@ -54,6 +54,10 @@ class FloatModel(Struct, frozen=True, forbid_unknown_fields=True):
     @property
     def is_detector(self) -> bool:
         return self.outputs.task == "detection"
+
+    @property
+    def is_imported(self) -> bool:
+        return isinstance(self.spec, ImportedSpec)
 
     @property
     def mel(self) -> MelFrontEnd:

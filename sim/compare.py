@@ -43,16 +43,17 @@ def decode_probe(probe: Probe, beats: NDArray[np.uint8]) -> NDArray[Any]:
 def decode_results(packets: NDArray[np.uint32]) -> Results:
     """From result packets [sample, word]."""
     header = packets[:, 0].astype(np.int64)
-    flags, labels = (
-        header >> f.shift & (1 << f.width) - 1 for f in (registers.FLAGS, registers.LABEL)
-    )
+    fields = registers.FLAGS, registers.LABEL, registers.LABEL_HIGH
+    flags, low, high = (header >> f.shift & (1 << f.width) - 1 for f in fields)
+    labels = high << registers.LABEL.width | low
     return Results(packets[:, 1:].astype(np.int32).astype(np.int64), flags, labels)
 
 
 def expected_headers(results: Results, alarm: int, first_sequence: int = 0) -> Ints:
     sequence = (first_sequence + np.arange(len(results.labels))) % (1 << registers.SEQUENCE.width)
     values = {
-        registers.LABEL: results.labels,
+        registers.LABEL: results.labels & registers.LABEL.mask,
+        registers.LABEL_HIGH: results.labels >> registers.LABEL.width,
         registers.FLAGS: results.flags,
         registers.VALID: results.flags == 0,
         registers.ALARM: results.labels == alarm,

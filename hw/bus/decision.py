@@ -13,7 +13,10 @@ from pyrospike.hw.layout import BUS_BITS
 
 HEADER = data.FlexibleLayout(
     BUS_BITS,
-    {field.name: data.Field(field.width, field.shift) for field in registers.RESULT_FIELDS},
+    {
+        field.name: data.Field(field.width, field.shift)
+        for field in (*registers.RESULT_FIELDS, registers.LABEL_HIGH)
+    },
 )
 
 
@@ -29,7 +32,7 @@ class Decision(wiring.Component):
     def __init__(self, scores: data.StructLayout, alarm: int) -> None:
         classes = scores["scores"].shape.length
         at_least(2, classes=classes)
-        at_most(1 << registers.LABEL.width, classes=classes)
+        at_most(1 << registers.LABEL.width + registers.LABEL_HIGH.width, classes=classes)
         at_least(0, alarm=alarm)
         at_most(classes - 1, alarm=alarm)
         self._alarm, self._cycles = alarm, self.latency(classes)
@@ -80,8 +83,11 @@ class Decision(wiring.Component):
                 m.d.sync += safe.eq((raised < best) & ~flags.any())
                 m.next = "decide"
             with m.State("decide"):
+                winner = Mux(safe, best_label, self._alarm)
+                if len(winner) > registers.LABEL.width:
+                    m.d.sync += self.header.label_high.eq(winner[registers.LABEL.width :])
                 m.d.sync += [
-                    self.header.label.eq(Mux(safe, best_label, self._alarm)),
+                    self.header.label.eq(winner),
                     self.header.flags.eq(flags),
                     self.header.valid.eq(~flags.any()),
                     self.header.alarm.eq(~safe),

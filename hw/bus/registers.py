@@ -46,6 +46,7 @@ LABEL = Field("label", 0, 8, "the winning class; the alarm class if any flag is 
 FLAGS = Field("flags", 8, len(Flag), "why the result is not valid; the bits of ERRORS")
 VALID = Field("valid", 16, 1, "no flag is set")
 ALARM = Field("alarm", 17, 1, "the label is the alarm class")
+LABEL_HIGH = Field("label_high", 18, 6, "the label's bits from 8 up, with over 256 classes")
 SEQUENCE = Field("sequence", 24, 8, "the low bits of SAMPLES before this result")
 RESULT_FIELDS = (LABEL, FLAGS, VALID, ALARM, SEQUENCE)
 

@@ -17,6 +17,8 @@ from numpy.typing import NDArray
 from pyrospike.common.errors import InputError
 from pyrospike.common.files import write_whole
 from pyrospike.graph.network import Network
+from pyrospike.graph.read_out import alarm_of
+from pyrospike.model.outputs import Outputs
 from pyrospike.model.trained import FloatModel
 
 FORMAT_VERSION = 2  # later versions only add fields, whose defaults read the earlier ones
@@ -42,9 +44,10 @@ class Model(Struct, frozen=True, forbid_unknown_fields=True):
     integer: Network | None = None
 
     def __post_init__(self) -> None:
-        classes = self.trained.classes
-        expected = len(classes), classes.index(self.trained.alarm)
-        if self.integer and (self.integer.classes, self.integer.alarm) != expected:
+        trained, ours = self.trained, self.integer
+        ending = trained.outputs.each_step, trained.outputs.members
+        expected = len(trained.classes), alarm_of(trained), *ending
+        if ours and (ours.classes, ours.alarm, ours.each_step, ours.members) != expected:
             raise ValueError("the integer network and the float model differ in their classes")
 
 
@@ -135,4 +138,16 @@ def _decode(file: Any, envelope: _Envelope) -> Model:
     model = msgspec.json.decode(envelope.model, type=Model, dec_hook=fetch)
     if envelope.checksum not in (None, _checksum(map(file.get_tensor, parts))):
         raise ValueError("its arrays are damaged")
-    return model
+    return _with_task(model) if envelope.version == 1 else model
+
+
+def _with_task(model: Model) -> Model:
+    """Format 1 calls every model a detector. One whose classes are only numbers from 0, with 0 for
+    the alarm, is a plain classifier and decides alike."""
+    trained = model.trained
+    numbers = tuple(map(str, range(max(len(trained.classes), 3))))
+    if trained.frontend or not trained.is_imported or trained.classes != numbers:
+        return model
+    if trained.alarm != numbers[0]:
+        return model
+    return Model(msgspec.structs.replace(trained, outputs=Outputs("classification")), model.integer)

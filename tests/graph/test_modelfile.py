@@ -46,7 +46,7 @@ def test_a_file_cut_anywhere_is_refused(path):
     ("change", "message"),
     [
         (lambda text: text.update(version=3), "format version 3.*Upgrade"),
-        (lambda text: text["model"]["integer"].update(steps=10**9), "steps must be"),
+        (lambda text: text["model"]["integer"].update(steps=10**9), "values over all steps"),
         (lambda text: text["model"]["integer"]["layers"].pop(1), "not 2 class scores"),
         (lambda text: text["model"]["integer"]["layers"][0].update(name="a; b"), "layer names"),
         (lambda text: text["model"]["integer"]["layers"][0].update(bias="t99"), "not a whole"),

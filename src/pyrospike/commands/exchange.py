@@ -12,7 +12,6 @@ from pyrospike.commands.models import PathArgument, open_model
 from pyrospike.common.errors import InputError
 from pyrospike.common.files import require_replaceable, write_whole
 from pyrospike.firmware.generate import why_no_c_front_end
-from pyrospike.graph.network import MAX_STEPS
 from pyrospike.model.csnn.spec import CsnnSpec
 from pyrospike.model.imported.frontend import Features
 from pyrospike.model.imported.importer import Imported, import_network
@@ -103,8 +102,6 @@ def _warn(imported: Imported) -> None:
             "%s never fired, so what follows is not proved. Give typical input with --data.",
             silent[0],
         )
-    if imported.spec.steps > MAX_STEPS:
-        log.warning("A core takes at most %d steps, so this model runs only in float.", MAX_STEPS)
     if imported.features and (why := _why_no_c_front_end(imported)):
         log.warning("No C front end will be generated: %s.", why)
 

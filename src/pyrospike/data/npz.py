@@ -22,7 +22,13 @@ DataArgument = str | PathLike[str] | Mapping[str, ArrayLike] | ArrayLike
 class GivenArrays(PosixPath):
     """Arrays in memory, which every reader takes for an `.npz` of this name."""
 
-    arrays: dict[str, NDArray[Any]]
+    arrays: dict[str, NDArray[Any]] | None = None  # a path made from this one has none
+
+    def exists(self, **_: object) -> bool:
+        return self.arrays is not None
+
+    def is_file(self, **_: object) -> bool:
+        return self.arrays is not None
 
 
 def data_path(data: DataArgument) -> Path:
@@ -51,12 +57,12 @@ def _as_array(name: str, values: Any) -> NDArray[Any]:
 
 
 def is_arrays(path: Path) -> bool:
-    return isinstance(path, GivenArrays) or (path.suffix.lower() == ".npz" and path.is_file())
+    return (isinstance(path, GivenArrays) or path.suffix.lower() == ".npz") and path.is_file()
 
 
 def read_array(path: Path, name: str, cure: str) -> NDArray[Any]:
     if isinstance(path, GivenArrays):
-        if name not in path.arrays:
+        if not path.arrays or name not in path.arrays:
             raise InputError(f"{path}: has no array {name!r}. {cure}")
         return path.arrays[name].copy()
     if not path.is_file():
@@ -75,7 +81,7 @@ def read_array(path: Path, name: str, cure: str) -> NDArray[Any]:
 
 def has_labels(path: Path) -> bool:
     if isinstance(path, GivenArrays):
-        return "y" in path.arrays
+        return "y" in (path.arrays or ())
     if not zipfile.is_zipfile(path):
         return False
     with zipfile.ZipFile(path) as file:

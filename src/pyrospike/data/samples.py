@@ -1,11 +1,12 @@
 """Network inputs, as every reader of data returns them."""
 
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
-from pyrospike.common.arrays import Floats, Ints
+from pyrospike.common.arrays import Floats
 
 
 def evenly_spaced(count: int, limit: int | None) -> list[int]:
@@ -19,7 +20,7 @@ class Samples:
 
     x: Floats  # [sample, row, column, channel], all finite
     names: list[str]  # where a user finds each sample: file and time, or file and row
-    y: Ints | None = None  # indices into the model's classes
+    y: NDArray[Any] | None = None  # indices into the model's classes, or its true values
     source: str = ""  # which part of the data this is, in words
     trained_on: frozenset[int] = frozenset()  # samples that the model saw in training
     faults: dict[int, str] = field(default_factory=dict)  # samples that no engine may call safe
@@ -32,7 +33,8 @@ class Samples:
         """At most `limit` samples, evenly spaced so that every class keeps its share."""
         if limit is None or limit >= len(self):
             return self
-        return self.at(evenly_spaced(len(self), limit))
+        source = f"{self.source.removeprefix('all of ')}, evenly spaced among {len(self):,}"
+        return replace(self.at(evenly_spaced(len(self), limit)), source=source)
 
     def at(self, kept: list[int]) -> Self:
         return replace(

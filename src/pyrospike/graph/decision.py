@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from pyrospike.common.arrays import Ints
 
+NO_ALARM = -1  # in place of the alarm class, in a network that gives values and decides nothing
+
 
 class Flag(enum.IntFlag):
     """Why a result cannot be trusted. A flagged result always carries the alarm class."""
@@ -36,7 +38,7 @@ _MEANINGS = {
 
 @dataclass(frozen=True)
 class Results:
-    scores: NDArray[Any]  # [sample, class]
+    scores: NDArray[Any]  # [sample, word]: the outputs, or those of each step in turn
     flags: Ints  # [sample]
     labels: Ints  # [sample]
 
@@ -47,6 +49,8 @@ class Results:
 
 def decide(scores: NDArray[Any], flags: Ints, alarm: int, margin: int = 0) -> Results:
     """The alarm wins if its score plus `margin` reaches the best other; else the first best."""
+    if alarm == NO_ALARM:
+        return Results(scores, flags, np.zeros(len(scores), np.int64))
     others = np.delete(np.arange(scores.shape[1]), alarm)
     rival = others[scores[:, others].argmax(axis=1)]
     safe = scores[:, alarm] + margin < scores[:, others].max(axis=1)

@@ -45,7 +45,7 @@ def _tracer(
             if not keep:
                 record.traces.clear()
         state.hops += len(record.flags)
-        scores = values[vertex.name][:, 0, 0, 0]
+        scores = values[vertex.name][:, 0, 0].reshape(len(record.flags), -1)
         return decide(scores, record.flags, network.alarm, margin), record.traces
 
     return traced

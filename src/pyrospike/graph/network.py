@@ -8,9 +8,10 @@ from msgspec import Struct
 
 from pyrospike.common.arrays import Ints, Traces
 from pyrospike.graph.ccnn.layer import CcnnLayer
+from pyrospike.graph.decision import NO_ALARM
 from pyrospike.graph.inputs import POISSON_ENCODER, InputFormat, PoissonNode
 from pyrospike.graph.node import Edge, Node, Runner, Shape, Vertex
-from pyrospike.graph.read_out import ReadOutNode
+from pyrospike.graph.read_out import READ_OUT, ReadOutNode
 from pyrospike.graph.spiking.general import NeuronsNode
 from pyrospike.graph.spiking.join import JoinNode
 from pyrospike.graph.spiking.layer import SpikingLayer
@@ -19,27 +20,37 @@ from pyrospike.model.spiking.graph import INPUT as INPUT
 
 # Every type of node that a model file can hold.
 Layer = SpikingLayer | NeuronsNode | JoinNode | PoolNode | CcnnLayer
-MAX_STEPS = 512
-MAX_CLASSES = 256
+MAX_CLASSES = 1 << 14
 MAX_MAP_VALUES = 1 << 25  # in the input or any layer, over all steps
 
 
-class Network(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
+class _Ending(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, kw_only=True):
+    """These mean what they do in the float model's `Outputs`."""
+
+    each_step: bool = False
+    members: tuple[int, ...] = ()
+
+
+class Network(_Ending, frozen=True, dict=True):
     """A graph of named nodes. Each reads earlier ones, and the last gives the class scores."""
 
     input: InputFormat
     steps: int
     layers: tuple[Layer, ...]
-    classes: int
-    alarm: int  # index of the class that wins ties and stands in every faulty result
+    classes: int  # or other outputs
+    alarm: int  # index of the class that wins ties and stands in every faulty result, or NO_ALARM
 
     def __post_init__(self) -> None:
-        if not 1 <= self.steps <= MAX_STEPS:
-            raise ValueError(f"steps must be 1 to {MAX_STEPS}, not {self.steps}")
+        if self.steps < 1:
+            raise ValueError(f"steps must be at least 1, not {self.steps}")
         if self.input.steps not in (1, self.steps):
             raise ValueError(f"the input has {self.input.steps} steps, not 1 or {self.steps}")
-        if not (2 <= self.classes <= MAX_CLASSES and 0 <= self.alarm < self.classes):
-            raise ValueError(f"needs 2 to {MAX_CLASSES} classes, the alarm among them")
+        if not 1 <= self.classes <= MAX_CLASSES:
+            raise ValueError(f"needs 1 to {MAX_CLASSES:,} outputs, not {self.classes:,}")
+        if self.decides and not (self.classes >= 2 and 0 <= self.alarm < self.classes):
+            raise ValueError("needs two or more classes, the alarm among them")
+        if self.decides and self.each_step:
+            raise ValueError("scores of each step have no one decision")
         # Layer names become Verilog and C identifiers.
         names = {layer.name for layer in self.layers}
         plain = all(re.fullmatch("[a-z][a-z0-9]{0,31}", name) for name in names)
@@ -54,6 +65,15 @@ class Network(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
             raise ValueError(f"a layer has more than {MAX_MAP_VALUES:,} values over all steps")
 
     @property
+    def decides(self) -> bool:
+        return self.alarm != NO_ALARM
+
+    @property
+    def score_count(self) -> int:
+        """In one result."""
+        return self.classes * (self.steps if self.each_step else 1)
+
+    @property
     def nodes(self) -> list[Node]:
         """The layers, with the encoder and the read-out that the input and the last layer imply."""
         nodes: list[Node] = [*self.layers]
@@ -62,7 +82,7 @@ class Network(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
         last = nodes[-1]
         if isinstance(last, SpikingLayer | NeuronsNode | PoolNode):
             scoring = "spikes" if isinstance(last, PoolNode) else last.readout
-            nodes.append(ReadOutNode("read_out", scoring))
+            nodes.append(ReadOutNode(READ_OUT, scoring, self.members, self.each_step, self.decides))
         return nodes
 
     @cached_property

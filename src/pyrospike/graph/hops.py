@@ -10,6 +10,7 @@ from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property
 from math import ceil, prod
+from typing import NamedTuple
 
 import numpy as np
 from msgspec import structs
@@ -19,12 +20,20 @@ from pyrospike.common.errors import InputError
 from pyrospike.graph.decision import Flag
 from pyrospike.graph.kept_rows import WindowNode, on_all_rows, on_each_window
 from pyrospike.graph.network import INPUT, Network
-from pyrospike.graph.node import Edge, Record, Runner, Values, Vertex
+from pyrospike.graph.node import Edge, Node, Record, Runner, Values, Vertex
+from pyrospike.graph.spiking.general import NeuronsNode
+from pyrospike.graph.spiking.join import JoinNode
 from pyrospike.graph.spiking.layer import SpikingLayer
+from pyrospike.graph.spiking.pooling import PoolNode
 
 HOPS_A_WINDOW = 32  # roughly, unless the layers' strides allow only fewer
 FEWEST_HOPS = 4  # a layer whose stride would allow fewer belongs to the head
 WINDOW = "window_rows"  # a name that no layer can have
+
+
+class _Slide(NamedTuple):
+    kept: int  # rows of its source, from one hop to the next
+    stride: int  # how many rows it takes for each that it gives
 
 
 class HopNetwork(Network, frozen=True, dict=True):
@@ -64,10 +73,9 @@ class HopNetwork(Network, frozen=True, dict=True):
     def vertices(self) -> list[Vertex]:
         vertices, rows = [], self.hop
         for vertex in self.model.vertices[: self.shared]:
-            layer, sources = _layer(vertex), [_with_rows(vertex.sources[0], rows)]
-            rows //= _stride(layer)
+            sources, (kept, stride) = [_with_rows(vertex.sources[0], rows)], _slide(vertex)
+            rows //= stride
             output, live = _with_rows(vertex.output, rows), (rows, *vertex.live[1:])
-            kept = max(layer.kernel[0] - layer.stride[0], 0)
             vertices.append(replace(vertex, sources=sources, output=output, live=live, kept=kept))
         return vertices + _head(self.model, self.shared, rows)
 
@@ -134,7 +142,7 @@ def in_hops(network: Network) -> Network:
             "Leave it out."
         )
     shared = _count_shared(network)
-    stride = prod(_stride(_layer(each)) for each in network.vertices[:shared])
+    stride = prod(_slide(each).stride for each in network.vertices[:shared])
     new_rows = min(ceil(rows / HOPS_A_WINDOW / stride), _window_rows(network, shared) - 1)
     fields = structs.asdict(network)
     fields["input"] = structs.replace(network.input, shape=(new_rows * stride, *others))
@@ -144,9 +152,9 @@ def in_hops(network: Network) -> Network:
 def _count_shared(network: Network) -> int:
     stride = 1
     for at, vertex in enumerate(network.vertices):
-        if not (_reads_alone(network, at) and _is_unpadded(vertex)) or vertex.live[0] == 1:
+        if not (_reads_alone(network, at) and _can_slide(vertex.node)) or vertex.live[0] == 1:
             break
-        stride *= _stride(_layer(vertex))
+        stride *= _slide(vertex).stride
         if stride * FEWEST_HOPS > network.input.shape[0]:
             break
     return at
@@ -169,17 +177,17 @@ def _head(network: Network, shared: int, new_rows: int) -> list[Vertex]:
 
 def _window_rows(network: Network, shared: int) -> int:
     if _keeps_own_window(network, shared):
-        return _layer(network.vertices[shared]).kernel[0]
+        first = network.vertices[shared]
+        return first.node.needed(first.sources[0].shape, first.live)[0]
     return network.vertices[shared - 1].live[0] if shared else network.input.shape[0]
 
 
 def _keeps_own_window(network: Network, at: int) -> bool:
     """A linear layer does, in its row buffer."""
-    vertex = network.vertices[at]
-    if not (_reads_alone(network, at) and _is_unpadded(vertex)):
+    layer, live = network.vertices[at].node, network.vertices[at].live
+    if not (isinstance(layer, SpikingLayer) and _reads_alone(network, at) and _can_slide(layer)):
         return False
-    layer = _layer(vertex)
-    return vertex.live[0] == layer.pool[0] == 1 < layer.kernel[0]
+    return live[0] == layer.pool[0] == 1 < layer.kernel[0]
 
 
 def _reads_alone(network: Network, at: int) -> bool:
@@ -189,18 +197,21 @@ def _reads_alone(network: Network, at: int) -> bool:
     return readers == [network.vertices[at]] and len(readers[0].inputs) == 1
 
 
-def _is_unpadded(vertex: Vertex) -> bool:
-    return isinstance(vertex.node, SpikingLayer) and vertex.node.padding[0] == (0, 0)
+def _can_slide(node: Node) -> bool:
+    """Whether a row of its output is the same wherever a window starts. A pool keeps no rows."""
+    if isinstance(node, SpikingLayer):
+        return node.padding[0] == (0, 0)
+    if isinstance(node, PoolNode):
+        pooling = node.pooling
+        return pooling.padding[0] == (0, 0) and pooling.size[0] <= pooling.stride[0]
+    return isinstance(node, NeuronsNode | JoinNode)
 
 
-def _layer(vertex: Vertex) -> SpikingLayer:
-    assert isinstance(vertex.node, SpikingLayer)
-    return vertex.node
-
-
-def _stride(layer: SpikingLayer) -> int:
-    """How many rows it takes for each that it gives."""
-    return layer.stride[0] * layer.pool[0]
+def _slide(vertex: Vertex) -> _Slide:
+    node = vertex.node
+    if isinstance(node, SpikingLayer):
+        return _Slide(max(node.kernel[0] - node.stride[0], 0), node.stride[0] * node.pool[0])
+    return _Slide(0, node.pooling.stride[0] if isinstance(node, PoolNode) else 1)
 
 
 def _with_rows(edge: Edge, rows: int) -> Edge:

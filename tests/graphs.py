@@ -208,7 +208,7 @@ def _block(draw, earlier):
     return draw.join(joined, *draw.rng.permutation(sources).tolist())
 
 
-def random_graph(rng):
+def random_graph(rng, given_form=None):
     """Draws from all that `networks.random_network` leaves out."""
     steps = int(rng.choice([1, 2, 3, 5, 9]))
     shape = rng.integers(1, 10, 2).tolist() if rng.random() < 0.75 else [1, 1]
@@ -216,7 +216,7 @@ def random_graph(rng):
     signed = bool(bits > 1 and timing != "poisson" and rng.random() < 0.3)
     given = {"static": {}, "steps": {"steps": steps}, "poisson": {"poisson": True}}[timing]
     form = InputFormat((*shape, int(rng.choice([1, 2, 3, 4]))), bits, signed, 1.0, **given)
-    draw = Drawing(rng, form, steps, exact=bool(rng.random() < 0.5))
+    draw = Drawing(rng, given_form or form, steps, exact=bool(rng.random() < 0.5))
     earlier = [INPUT]
     for _ in range(draw.pick(1, 2, 2, 3)):
         earlier.append(_block(draw, earlier))

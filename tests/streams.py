@@ -1,6 +1,7 @@
 """Seeded synthetic networks whose rows are time."""
 
 import numpy as np
+from graphs import random_graph
 from networks import lively_network
 
 from pyrospike.graph.inputs import InputFormat
@@ -17,6 +18,11 @@ def small_stream_network():
     return lively_network(
         np.random.default_rng(0), InputFormat((13, 14, 1), 8, False, 1.0), 5, shapes
     )
+
+
+def random_stream_graph(rng):
+    """With branches, recurrence and every kind of neuron."""
+    return random_graph(rng, InputFormat((int(rng.integers(12, 40)), 4, 1), 4, False, 1.0))
 
 
 def random_stream_network(rng):

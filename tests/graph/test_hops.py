@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from networks import random_codes
-from streams import random_stream_network
+from streams import random_stream_graph, random_stream_network
 
 from pyrospike.bundled import model_path
 from pyrospike.graph import integer
@@ -21,10 +21,11 @@ def test_the_bundled_csnn_hops_by_eight_frames():
     assert network_hash(network) == network_hash(whole)
 
 
-@pytest.mark.parametrize("seed", range(30))
-def test_each_hop_gives_the_result_of_its_window(seed):
+@pytest.mark.parametrize("draw", [random_stream_network, random_stream_graph])
+@pytest.mark.parametrize("seed", range(20))
+def test_each_hop_gives_the_result_of_its_window(draw, seed):
     rng = np.random.default_rng(seed)
-    whole = random_stream_network(rng)
+    whole = draw(rng)
     network = in_hops(whole)
     fill, rows = network.hops_to_fill, whole.input.shape[0]
     hops = random_codes(network.input, fill + 5, rng)

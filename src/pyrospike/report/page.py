@@ -29,12 +29,14 @@ def write_report(
 ) -> None:
     manifest, trained, metrics = design.manifest, design.trained, findings["metrics"]
     chosen = manifest.latency_cycles, manifest.resources
+    board = manifest.board
+    budget = board.budget + board.dma if manifest.stream else board.budget
     pictures = {
         "features": plots.features(example.x, trained),
         "rasters": plots.rasters(example.integer, example.floating),
         "errors": plots.layer_errors(findings["layers"]["float"]),
         "confusions": plots.confusions(metrics, trained.classes) if metrics else None,
-        "trade_off": plots.trade_off(manifest.alternatives, chosen, manifest.board.budget),
+        "trade_off": plots.trade_off(manifest.alternatives, chosen, budget),
     }
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),

@@ -1,111 +1,152 @@
-"""From a traced run to the layers that the hardware builds."""
+"""From a traced run to the graph that the hardware builds."""
 
-from collections import Counter
-from math import prod
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-import torch
 from msgspec.structs import replace
-from torch import Tensor
 
 from pyrospike.common.arrays import Floats
 from pyrospike.model.imported.calling import Run
-from pyrospike.model.imported.folding import Fold, per_channel
-from pyrospike.model.imported.operations import Operation, Pool, UnsupportedError, as_map
-from pyrospike.model.imported.readout import Scores
+from pyrospike.model.imported.cells import TracedNeurons
+from pyrospike.model.imported.drafts import Drafts, pool_fields
+from pyrospike.model.imported.ending import read_out
+from pyrospike.model.imported.handwritten import identify
+from pyrospike.model.imported.operations import Origin, Pool, UnsupportedError
+from pyrospike.model.imported.purpose import Purpose
+from pyrospike.model.imported.routes import Route
 from pyrospike.model.imported.spec import ImportedSpec
-from pyrospike.model.imported.tracer import TracedNeurons
-from pyrospike.model.spiking.layer import FloatLayer, FloatNeurons
+from pyrospike.model.imported.terms import terms
+from pyrospike.model.outputs import Outputs
+from pyrospike.model.spiking.graph import INPUT
+from pyrospike.model.spiking.links import FloatJoin, FloatPool, Link
 
 
-def assemble(run: Run, scores: Scores) -> tuple[ImportedSpec, float]:
-    """The network, and how many times its mean score the module's is."""
-    input_shape = tuple(run.x.shape[2:])
-    fold = first = Fold(as_map(input_shape), run.timing != "poisson", may_pool_spikes=False)
-    layers: list[FloatLayer] = []
-    for stage in run.stages:
-        fold.take(stage.arriving.operations)
-        _append(layers, fold, stage.name, _neurons(stage))
-        fold = Fold(fold.shape, False, may_pool_spikes=fold.current_pool is None)
+@dataclass(frozen=True)
+class Assembled:
+    spec: ImportedSpec
+    outputs: Outputs
+    traced: dict[str, TracedNeurons]  # by the name of its layer
 
-    last, gain = run.stages[-1].name, 1.0
-    fold.take(scores.operations)
-    if fold.convolution:
-        # Weights after the last neurons become neurons that neither remember nor fire.
-        last, ones = fold.convolution.name, np.ones(fold.shape[0], np.float32)
-        if scores.readout == "spikes":
-            raise fold.convolution.refuse("a pool of the output must tile it. Use a Linear.")
-        _append(layers, fold, last, FloatNeurons(ones, 0 * ones, reset="none"))
-    else:
-        layers[-1] = _pooled(layers[-1], fold.spike_pool)
-        gain = float(fold.gain.flatten()[0])
-        if fold.shift.any() or not gain > 0 or (fold.gain != gain).any():
-            raise UnsupportedError(
-                f"{last}: its output is shifted, or scaled unevenly. Return it as it is."
-            )
-    if fold.shape[1:] != (1, 1) or (scores.readout != "spikes" and layers[-1].pool != (1, 1)):
-        raise UnsupportedError(
-            f"{last}: the output is a map, or pooled membranes, and not one value a class. End "
-            "with a Linear."
-        )
-    layers[-1] = _read_out(layers[-1], scores)
-    for layer, stage in zip(layers, run.stages, strict=False):
+
+def assemble(run: Run, result: Route, purpose: Purpose) -> Assembled:
+    drafts = _drafted(run, result)
+    outputs = read_out(drafts, result, purpose, run.steps)
+    traced = {each.layer.name: each.traced for each in drafts.values() if each.traced}
+    links = _Linker(drafts).links
+    layers = tuple(each.layer for each in drafts.values())
+    for layer in layers:
         if layer.neurons.threshold.min() <= 0:
-            raise UnsupportedError(f"{stage.name}: a threshold is not positive. Keep it above 0.")
-    order = first.order.permute(1, 2, 0).contiguous().numpy()
-    spec = ImportedSpec(run.steps, run.timing, input_shape, order, tuple(layers), first.offset)
-    return spec, gain
-
-
-def _floats(values: Tensor, name: str) -> Floats:
-    single = values.to(torch.float32).contiguous()
-    if not single.isfinite().all():
-        raise UnsupportedError(f"{name}: holds NaN or infinity. Check how its training went.")
-    return single.numpy()
-
-
-def _neurons(stage: TracedNeurons) -> FloatNeurons:
-    shape, given = stage.arriving.shape, stage.dynamics
-
-    def each(values: Tensor) -> Floats:
-        spread = values.expand(prod(shape)).reshape(shape)
-        return _floats(per_channel(spread, Operation(name=stage.name)), stage.name)
-
-    alpha = None if given.alpha is None else each(given.alpha)
-    return FloatNeurons(
-        each(given.threshold), each(given.beta), alpha, given.reset, given.reset_delay, given.fire
+            name = traced[layer.name].name
+            raise UnsupportedError(f"{name}: a threshold is not positive. Keep it above 0.")
+    folds = (fold for each in drafts.values() for fold in each.folds)
+    first, *others = (fold for fold in folds if fold.source.depths == {0})
+    for fold in others:
+        if (fold.offset, fold.grid) != (first.offset, first.grid) or not fold.order.equal(
+            first.order
+        ):
+            raise UnsupportedError(
+                "two layers take the input in different shapes, shifts or roundings. Prepare it "
+                "once for both."
+            )
+    order, shape = first.order.permute(1, 2, 0).contiguous().numpy(), tuple(run.x.shape[2:])
+    spec = ImportedSpec(
+        run.steps, run.timing, shape, order, layers, first.offset, tuple(links), first.grid
     )
+    return Assembled(spec, outputs, traced)
 
 
-def _append(layers: list[FloatLayer], fold: Fold, name: str, neurons: FloatNeurons) -> None:
-    convolution = fold.finish(name)
-    if layers:
-        layers[-1] = _pooled(layers[-1], fold.spike_pool)
-    dense = convolution.weight.shape[1:] == fold.gain.shape and not np.any(convolution.padding)
-    kind = "fc" if dense else "conv"
-    number = Counter(layer.name.rstrip("0123456789") for layer in layers)[kind] + 1
-    layer = FloatLayer(
-        f"{kind}{number}",
-        _floats(convolution.weight.permute(0, 2, 3, 1), convolution.name),
-        _floats(convolution.bias, convolution.name),
-        neurons,
-        pool_currents=fold.current_pool is not None,
-        stride=(1, 1) if dense else convolution.stride,
-        padding=convolution.padding,
+def _drafted(run: Run, result: Route) -> Drafts:
+    """The layers of neurons that the result depends on."""
+    needed, found = set(result.depths), []
+    for traced in reversed(run.layers):
+        if traced.depth in needed:
+            stated = traced.arrivals[-1], traced.dynamics
+            currents, dynamics = identify(traced) if traced.compared else stated
+            if max(currents.depths) > traced.depth:
+                raise UnsupportedError(
+                    f"{traced.name}: a later layer feeds back into it. A core has feedback only "
+                    "from a layer of neurons to itself."
+                )
+            needed |= currents.depths
+            found.append((traced, currents, dynamics))
+    if not found:
+        raise UnsupportedError("the module's result comes from no neurons. Return their spikes.")
+    drafts = Drafts(run.timing)
+    for traced, currents, dynamics in reversed(found):
+        drafts.add(list(terms(currents, traced.depth)), dynamics, traced.name, traced)
+    return drafts
+
+
+class _Linker:
+    """Names the drafts' sources. A pool that all readers of a layer take becomes that layer's own,
+    and any other pool or sum of spikes a link."""
+
+    def __init__(self, drafts: Drafts) -> None:
+        self.links: list[Link] = []
+        self._drafts = drafts
+        self._names: dict[Route, str] = {}
+        self._readers: dict[Route, set[Route | None]] = {}  # None stands for weights
+        for draft in drafts.values():
+            for fold in draft.folds:
+                self._note(fold.source, None)
+        before = INPUT
+        for draft in drafts.values():
+            source, *others = (self._name(fold.source) for fold in draft.folds)
+            named = zip(draft.layer.branches, others, strict=True)
+            branches = tuple(replace(branch, source=name) for branch, name in named)
+            draft.change(source="" if source == before else source, branches=branches)
+            before = draft.layer.name
+
+    def _note(self, route: Route, reader: Route | None) -> None:
+        self._readers.setdefault(route, set()).add(reader)
+        for each in route.inputs:
+            self._note(each, route)
+
+    def _name(self, route: Route) -> str:
+        if isinstance(origin := route.operation, Origin):
+            return self._drafts[origin.depth].layer.name if origin.depth else INPUT
+        if route not in self._names:
+            self._names[route] = self._link(route, tuple(map(self._name, route.inputs)))
+        return self._names[route]
+
+    def _link(self, route: Route, inputs: tuple[str, ...]) -> str:
+        pool, source, number = route.operation, route.inputs[0], len(self.links) + 1
+        if not isinstance(pool, Pool):
+            self.links.append(FloatJoin(f"sum{number}", inputs, "add"))
+            return self.links[-1].name
+        owner = None if source.inputs else self._drafts.get(source.rank[0])
+        if owner and not owner.layer.pool_currents and self._readers[source] == {route}:
+            owner.change(**pool_fields(pool.pooling, currents=False))
+            return inputs[0]
+        self.links.append(FloatPool(f"pool{number}", (inputs[0],), pool.pooling))
+        return self.links[-1].name
+
+
+def with_idle_output(imported: Assembled) -> Assembled:
+    """For a single class: a copy of the last neurons that gets no input."""
+    *layers, last = imported.spec.layers
+    neurons, members = last.neurons, imported.outputs.members
+    changes = _doubled(
+        neurons, ("threshold", "beta", "alpha", "feedback_step"), (*neurons.voltages,)
     )
-    layers.append(_pooled(layer, fold.current_pool))
+    if neurons.feedback is not None:
+        changes["feedback"] = np.pad(neurons.feedback, (0, len(neurons.feedback)))
+    if adaptation := neurons.adaptation:
+        changes["adaptation"] = replace(adaptation, **_doubled(adaptation, ("decay", "rise"), ()))
+    branches = (
+        replace(each, **_doubled(each, ("weight_step",), ("weights",))) for each in last.branches
+    )
+    own = _doubled(last, ("weight_step",), ("weights", "bias"))
+    last = replace(last, **own, neurons=replace(neurons, **changes), branches=tuple(branches))
+    outputs = replace(imported.outputs, members=(*members, *[1] * len(members)))
+    return Assembled(replace(imported.spec, layers=(*layers, last)), outputs, imported.traced)
 
 
-def _pooled(layer: FloatLayer, pool: Pool | None) -> FloatLayer:
-    if pool is None:
-        return layer
-    return replace(layer, pool=pool.kernel, pool_kind="sum" if pool.sums else "max")
-
-
-def _read_out(layer: FloatLayer, scores: Scores) -> FloatLayer:
-    neurons = layer.neurons
-    if scores.readout != "spikes" and neurons.reset == "none":
-        # The threshold does nothing here, so it is free to serve the quantizer as a unit.
-        unit = np.full_like(neurons.threshold, np.abs(layer.weights).max() or 1)
-        neurons = replace(neurons, threshold=unit)
-    return replace(layer, neurons=neurons, readout=scores.readout)
+def _doubled(holder: Any, copied: tuple[str, ...], zeroed: tuple[str, ...]) -> dict[str, Any]:
+    found: dict[str, Floats | None] = {name: getattr(holder, name) for name in copied + zeroed}
+    return {
+        name: np.concatenate([each, each if name in copied else np.zeros_like(each)])
+        for name, each in found.items()
+        if each is not None
+    }

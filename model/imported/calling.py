@@ -4,21 +4,26 @@ import copy
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from typing import Any, cast
+from typing import Any
 
 import snntorch
 import torch
 from torch import Tensor, nn
 
 from pyrospike.common.errors import InputError
-from pyrospike.model.imported.cells import NeuronCell, holds_neurons
+from pyrospike.model.imported.cells import TracedNeurons
 from pyrospike.model.imported.feeds import Feed
+from pyrospike.model.imported.layers import MiscalledError
 from pyrospike.model.imported.operations import UnsupportedError
 from pyrospike.model.imported.signals import Lost, Signal
 from pyrospike.model.imported.spec import Timing
-from pyrospike.model.imported.tracer import MiscalledError, TracedNeurons, Tracer, leaves
+from pyrospike.model.imported.tracer import Tracer, leaves
 
 _SEQUENCE_LAYOUTS = {"[step, sample, ...]": 0, "[sample, step, ...]": 1, "[sample, ..., step]": -1}
+
+
+class _NoNeuronsError(MiscalledError):
+    """With why the result could not be followed, if so."""
 
 
 @dataclass(frozen=True)
@@ -26,7 +31,7 @@ class Run:
     timing: Timing
     steps: int
     x: Tensor  # [one step or all, sample, ...]
-    stages: list[TracedNeurons]
+    layers: list[TracedNeurons]
     outputs: list[tuple[Tensor, Signal | Lost]]
     calls: int
     draws: int  # steps of spikes that the module drew by itself
@@ -55,7 +60,7 @@ def working_copy(module: nn.Module) -> Iterator[nn.Module]:
 
 def traced_runs(module: nn.Module, feed: Feed) -> Iterator[Run]:
     """Each way of calling that gives every layer each step of every sample in turn."""
-    failures: dict[str, str] = {}
+    failures: dict[str, MiscalledError] = {}
     ways: dict[str, int | None] = {"[sample, ...]": None}
     ways |= _SEQUENCE_LAYOUTS if feed.steps and feed.timing != "static" else {}
     for layout, axis in ways.items():
@@ -65,14 +70,21 @@ def traced_runs(module: nn.Module, feed: Feed) -> Iterator[Run]:
             else:
                 yield _run(module, feed, feed.timing or "sequence", feed.steps, axis)
         except MiscalledError as error:
-            failures[layout] = str(error).rstrip(".")
-    if len(failures) == len(ways):
-        tried = "; ".join(f"as {layout}: {why}" for layout, why in list(failures.items())[:2])
-        raise InputError(
-            f"the module does not run on this input ({tried}). Check --input-shape, which has no "
-            "batch or step axis, and --steps, --input and --batch. `forward` must take the input "
-            "alone."
+            failures[layout] = error
+    if len(failures) < len(ways):
+        return
+    tried = "; ".join(
+        f"as {way}: {why}".rstrip(".") for way, why in [*failures.items()][:2] if str(why)
+    )
+    if any(isinstance(each, _NoNeuronsError) for each in failures.values()):
+        raise UnsupportedError(
+            f"no spiking neuron was seen to run{tried and f' ({tried})'}. Use snnTorch's, write "
+            "their equations out in `forward`, or export the network to NIR."
         )
+    raise InputError(
+        f"the module does not run on this input ({tried}). Check --input-shape, which has no "
+        "batch or step axis, and --steps, --input and --batch. `forward` must take the input alone."
+    )
 
 
 def _run_without_step_axis(module: nn.Module, feed: Feed) -> Run:
@@ -96,30 +108,50 @@ def _run_without_step_axis(module: nn.Module, feed: Feed) -> Run:
 
 def _run(module: nn.Module, feed: Feed, timing: Timing, steps: int | None, axis: int | None) -> Run:
     """With `axis`, all steps go in at once; otherwise there is a call for each of `steps`."""
-    for each in module.modules():
-        if holds_neurons(each) and hasattr(each, "reset_mem"):
-            cast(NeuronCell, each).reset_mem()
-    x, static, tracer = feed.examples(timing), timing == "static", Tracer()
+    x, static = feed.examples(timing), timing == "static"
     given, frame = x.clone(), x if static else x[0]
-    tracer.signals[given] = Signal.of_input(None if static else steps, len(frame), frame.shape[1:])
+    tracer = Tracer(given, Signal.of_input(None if static else steps, len(frame), frame.shape[1:]))
     try:
-        with tracer.watching(module):
+        with working_copy(module) as twin, tracer.watching(_at_rest(twin)):
             ready = feed.prepare(given)
             if axis is not None:
-                returned = [module(ready.movedim(0, axis).contiguous())]
+                returned = [twin(ready.movedim(0, axis).contiguous())]
             else:
                 frames = [ready if static else ready[step] for step in range(steps or 1)]
-                returned = [module(each.clone()) for each in frames]
+                returned = [twin(each.clone()) for each in frames]
     except InputError:
         raise
     except Exception as error:  # the user's code may raise anything
         raise MiscalledError(f"{type(error).__name__}: {error}") from None
-    if not tracer.stages:
-        raise UnsupportedError("no snnTorch neuron ran. Use snntorch.Leaky or snntorch.Synaptic.")
-    counts = {len(stage.spikes) for stage in tracer.stages}
+    outputs = [(each, tracer.signals[each]) for each in leaves(returned) if each in tracer.signals]
+    if not (layers := tracer.layers):
+        raise _NoNeuronsError(next((s.reason for _, s in outputs if isinstance(s, Lost)), ""))
+    counts = {len(layer.spikes) for layer in layers}
     if len(counts) > 1 or (steps and counts != {steps}):
         raise MiscalledError(f"its layers take {sorted(counts)} steps, not {steps or 'as many'}")
-    outputs = [(each, tracer.signals[each]) for each in leaves(returned) if each in tracer.signals]
     timing = "poisson" if tracer.draws else timing
-    x = x[None] if static else x
-    return Run(timing, counts.pop(), x, tracer.stages, outputs, len(returned), tracer.draws)
+    x, outputs = x[None] if static else x, outputs or _recorded(layers[-1])
+    return Run(timing, counts.pop(), x, layers, outputs, len(returned), tracer.draws)
+
+
+def _at_rest(module: nn.Module) -> nn.Module:
+    """Without the state of its last run. Libraries and people name the method differently."""
+    trained = [each.clone() for each in module.parameters()]
+    for each in module.modules():
+        for name in ("reset_mem", "reset_states", "reset"):
+            if callable(reset := getattr(each, name, None)):
+                with suppress(TypeError):  # it takes arguments, so `forward` calls it
+                    reset()
+    if not all(
+        a.allclose(b, 0, 0, True) for a, b in zip(trained, module.parameters(), strict=True)
+    ):
+        raise InputError("the module's `reset` changes its weights. Rename that method.")
+    return module
+
+
+def _recorded(last: TracedNeurons) -> list[tuple[Tensor, Signal | Lost]]:
+    """For a module that keeps its results in attributes: those of its last neurons."""
+    spikes, membranes = torch.stack(last.spikes), torch.stack(last.membranes)
+    index = Signal.of_input(len(spikes), spikes.shape[1], last.fired.shape).index.flatten(2)
+    fired, held = (Signal(route, spikes.shape[1], index) for route in (last.fired, last.held))
+    return [(spikes, fired)] if last.compared else [(spikes, fired), (membranes, held)]

@@ -1,71 +1,115 @@
-"""Modules that hold neurons, and what their constants are."""
+"""Layers of neurons as they were seen to run, and the constants of the modules that state them."""
 
-from dataclasses import dataclass
-from typing import Any, Literal, cast
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, cast
 
 import snntorch
 import torch
 from torch import Tensor, nn
 
+from pyrospike.common.arrays import Floats
+from pyrospike.model.imported.routes import Route
 from pyrospike.model.imported.signals import UntraceableError
-from pyrospike.model.spiking.layer import Reset
+from pyrospike.model.spiking.neurons import FloatAdaptation, FloatNeurons
 
+_KNOWN = snntorch.Leaky, snntorch.Synaptic, snntorch.RLeaky, snntorch.RSynaptic, snntorch.Lapicque
 _INSTEAD = {
-    "Lapicque": "Use Leaky, with its input scaled by 1 - beta",
     "Alpha": "Use Synaptic",
-    "RLeaky": "Recurrent layers are refused; use Leaky",
-    "RSynaptic": "Recurrent layers are refused; use Synaptic",
+    "LeakyParallel": "Its membranes pass a ReLU. Use a Linear and Leaky",
+    "SLSTM": "Use RLeaky or RSynaptic",
 }
 
 
 @dataclass(frozen=True)
 class Dynamics:
-    """In snnTorch's terms. Tensors broadcast against the module's input."""
+    """The fields of `FloatNeurons`. Constants, such as an adaptation's `decay` and `rise`,
+    broadcast against the neurons."""
 
-    threshold: Tensor
-    beta: Tensor
-    alpha: Tensor | None
-    reset: Reset
-    reset_delay: bool
-    fire: Literal[">", ">="]
-    input_gain: Tensor
-    spike_height: Tensor
+    constants: dict[str, Tensor]
+    rules: dict[str, Any]
+    input_gain: Tensor | float = 1.0
+    spike_height: Tensor | float = 1.0
+
+    def neurons(self, spread: Callable[[Tensor], Floats]) -> FloatNeurons:
+        """`spread` gives a constant for each channel."""
+        given: dict[str, Any] = {name: spread(each) for name, each in self.constants.items()}
+        given |= self.rules
+        subtracted = given.pop("subtracted", False)
+        if "rise" in given:
+            given["adaptation"] = FloatAdaptation(given.pop("decay"), given.pop("rise"), subtracted)
+        return FloatNeurons(**given)
+
+
+@dataclass
+class TracedNeurons:
+    """Values are [sample, place in the map], for each step."""
+
+    name: str
+    site: nn.Module  # the neurons, or the module that computes them by hand
+    fired: Route
+    held: Route  # their membranes
+    fed_by: frozenset[int]  # the depths that its first step took
+    static: bool  # it takes the same input at every step
+    dynamics: Dynamics  # with one value, or one for each place
+    arrivals: list[Route] = field(default_factory=list)
+    spikes: list[Tensor] = field(default_factory=list)
+    membranes: list[Tensor] = field(default_factory=list)
+    # Where the equations are written out, all that shows is what they compare with 0: `arrivals`
+    # and `membranes` are then the membranes' excess over the threshold, as of these steps.
+    compared: list[int] = field(default_factory=list)
+
+    @property
+    def depth(self) -> int:
+        return self.fired.rank[0]
 
 
 class NeuronCell(nn.Module):
-    """Neurons of another library's kind. Like snnTorch's, they keep their membranes in `mem`."""
+    """Neurons that state their dynamics. Like snnTorch's, they keep their membranes in `mem`."""
 
     mem: Tensor
-    spiking = True  # or the module returns its membranes
-
-    def dynamics(self) -> Dynamics:
-        raise NotImplementedError
-
-    def reset_mem(self) -> None:
-        raise NotImplementedError
+    dynamics: Dynamics
 
 
-def holds_neurons(module: nn.Module) -> bool:
-    return isinstance(module, NeuronCell | snntorch.SpikingNeuron | snntorch.LeakyParallel)
+def states_dynamics(module: nn.Module) -> bool:
+    """A subclass with a `forward` of its own is followed through its arithmetic instead."""
+    if isinstance(module, snntorch.SpikingNeuron):
+        is_plain = type(module).forward.__module__.startswith("snntorch.")
+        return is_plain or not getattr(module, "reset_delay", True) or bool(module.state_quant)
+    return isinstance(module, NeuronCell | snntorch.LeakyParallel)
 
 
 def dynamics_of(module: nn.Module) -> Dynamics:
     if isinstance(module, NeuronCell):
-        return module.dynamics()
-    if not isinstance(module, snntorch.Leaky | snntorch.Synaptic):
-        instead = _INSTEAD.get(type(module).__name__, "Use Leaky or Synaptic")
+        return module.dynamics
+    if not isinstance(module, _KNOWN):
+        instead = _INSTEAD.get(type(module).__name__, "Use Leaky, Synaptic, RLeaky or RSynaptic")
         raise UntraceableError(f"this kind of neuron is not supported. {instead}")
     cell = cast(Any, module)
-    for option in ("inhibition", "state_quant"):
-        if getattr(cell, option):
-            raise UntraceableError(f"{option} is not supported. Turn it off")
-    return Dynamics(
-        threshold=cell.threshold,
-        beta=cell.beta.clamp(0, 1),
-        alpha=cell.alpha.clamp(0, 1) if isinstance(cell, snntorch.Synaptic) else None,
-        reset=cell.reset_mechanism,
-        reset_delay=bool(cell.reset_delay),
-        fire=">=" if cell.spike_grad(torch.zeros(1)).item() else ">",
-        input_gain=torch.tensor(1.0),
-        spike_height=cell.graded_spikes_factor,
-    )
+    if cell.inhibition:
+        raise UntraceableError("inhibition is not supported. Turn it off")
+    if cell.spike_grad(3 * cell.threshold.abs().max()[None]).item() != 1:
+        raise UntraceableError("its spike_grad gives more than 0 and 1. Use one of snnTorch's")
+    constants, gain = {"threshold": cell.threshold, "beta": cell.beta.clamp(0, 1)}, 1.0
+    if hasattr(cell, "alpha"):
+        constants["alpha"] = cell.alpha.clamp(0, 1)
+    if isinstance(cell, snntorch.Lapicque):
+        gain, constants["beta"] = cell.time_step / cell.C, 1 - cell.time_step / (cell.R * cell.C)
+        if cell.reset_mechanism == "zero":
+            constants["alpha"] = torch.tensor(0.0)  # it drops the next input, as Synaptic does
+    rules = {
+        "reset": cell.reset_mechanism,
+        # RSynaptic takes the option, and resets a copy of its membrane.
+        "reset_delay": isinstance(cell, snntorch.RSynaptic) or getattr(cell, "reset_delay", True),
+        "fire": ">=" if cell.spike_grad(torch.zeros(1)).item() else ">",
+        "levels": _levels(cell.state_quant) if cell.state_quant else None,
+    }
+    return Dynamics(constants, rules, gain, cell.graded_spikes_factor)
+
+
+def _levels(quantizer: Any) -> Floats:
+    held = inspect.getclosurevars(quantizer).nonlocals if inspect.isfunction(quantizer) else {}
+    if not isinstance(levels := held.get("levels"), Tensor):
+        raise UntraceableError("its state_quant is not snntorch.functional.quant's. Use that")
+    return levels.float().sort().values.numpy()

@@ -28,15 +28,14 @@ class Feed:
     prepare: Callable[[Tensor], Tensor] = lambda x: x  # between the examples and the module
 
 
-def plain_feed(options: ImportOptions) -> Feed:
+def plain_feed(options: ImportOptions, path: Path | None) -> Feed:
     shape, steps, batch = options.input_shape, options.steps, options.batch
-    if options.data is None:
+    if path is None:
         if shape is None:
             raise InputError("the input's shape is unknown. Give --input-shape, or --data.")
         return Feed("random input", partial(_random, shape, steps, batch), options.input, steps)
 
-    path, timing = Path(options.data), options.input
-    x = read_x(path)
+    x, timing = read_x(path), options.input
     x = x[np.resize(evenly_spaced(len(x), batch), batch)]
     if not np.isfinite(x).all():
         raise InputError(f"{path}: x holds NaN or infinity. Give finite samples.")
@@ -81,8 +80,6 @@ def _random(shape: tuple[int, ...], steps: int | None, batch: int, timing: Timin
 def audio_feed(options: ImportOptions, statement: Statement, checked: Checked) -> Feed:
     """Decibels [frame, band], which `prepare` turns into the module's own features."""
     mel, shape = statement.mel, options.input_shape
-    if options.data or options.input == "poisson":
-        raise InputError("--frontend makes its own input. Leave out --data and --input poisson.")
     by_step = options.input == "sequence" or (shape is not None and fits(shape, [mel.bands]))
     shape = shape or ((mel.bands,) if by_step else checked.shape)
     if not fits(shape, [mel.bands] if by_step else checked.shape):

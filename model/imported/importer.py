@@ -1,4 +1,4 @@
-"""From a module, a Python file or a NIR graph to a proved float model."""
+"""From a module, a Python file or a NIR graph to a float model that is checked against it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,91 +12,117 @@ from msgspec.structs import replace
 from torch import nn
 
 from pyrospike.common.errors import InputError
-from pyrospike.data.classes import find_alarms, guess_alarm, plain, suggest_a_detector
-from pyrospike.model.imported import nir_graph, sources
-from pyrospike.model.imported.assembly import assemble
+from pyrospike.data.npz import has_labels, read_array
+from pyrospike.model.imported import sources
+from pyrospike.model.imported.assembly import Assembled, assemble, with_idle_output
 from pyrospike.model.imported.calling import traced_runs, working_copy
+from pyrospike.model.imported.expectation import Expectation
 from pyrospike.model.imported.features import Checked, check_features
 from pyrospike.model.imported.feeds import Feed, audio_feed, plain_feed
 from pyrospike.model.imported.frontend import Features, Statement, read_statement
-from pyrospike.model.imported.options import ImportOptions
+from pyrospike.model.imported.nir_graph import NirModule, NirNetwork, read_graph
+from pyrospike.model.imported.nir_neurons import OpenChoiceError, with_defaults
+from pyrospike.model.imported.options import READING, ImportOptions
 from pyrospike.model.imported.proof import Proof, prove
-from pyrospike.model.imported.readout import find_scores
-from pyrospike.model.imported.spec import ImportedSpec
+from pyrospike.model.imported.purpose import IDLE_CLASS, Hints, Purpose, find_purpose
+from pyrospike.model.imported.readout import find_result
 from pyrospike.model.imported.spectrogram import frame_by_frame
-from pyrospike.model.spiking.layer import FloatLayer, Readout
 from pyrospike.model.trained import FloatModel
 
-IDLE_CLASS = "idle"
 _ONE_OUTPUT = (
     f"the source has one output, and a core needs two. The second, {IDLE_CLASS!r}, was added and "
     "always scores 0."
 )
+_UNCHECKED = (
+    "this import of a NIR graph is unchecked, and libraries read the same graph differently. "
+    "Import it with --expect to prove it against its source's outputs."
+)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    data: Path | None = None  # typical input, and perhaps its `y`
+    expect: Path | None = None  # input, and the source's `outputs`
+    frontend: str | Mapping[str, Any] | None = None
+    features: Features | None = None
 
 
 @dataclass(frozen=True)
 class Imported:
     model: FloatModel
-    spec: ImportedSpec
-    proved_on: str
+    followed_on: str  # the input of `proof`
     proof: Proof
+    verdict: str
     features: Checked | None
 
 
-def import_network(
-    source: Any,
-    options: ImportOptions,
-    frontend: str | Mapping[str, Any] | None,
-    features: Features | None,
-) -> Imported:
-    if (frontend is None) != (features is None):
-        raise InputError(
-            "--frontend is checked against your own --features (`file.py:function` or an .npz). "
-            "Give both."
-        )
-    statement = None if frontend is None else read_statement(frontend)
-    checked = check_features(statement, features) if statement and features else None
-    module, options = _open(source, options, raw_input=statement is None)
-    feed = audio_feed(options, statement, checked) if statement and checked else plain_feed(options)
-    with working_copy(module) as twin:
-        if options.weights:
-            sources.load_weights(twin, Path(options.weights))
-        spec, proof = _proved(twin, feed, options.readout)
+def import_network(source: Any, options: ImportOptions, evidence: Evidence) -> Imported:
+    statement, checked = _front_end(evidence, options)
+    expectation = Expectation.read(evidence.expect) if evidence.expect else None
+    network, path = _open(source, options), evidence.data or evidence.expect
+    graph = network if isinstance(network, NirNetwork) else None
+    if graph:
+        options = graph.completed(options)
+        if not (options.input or statement or path):
+            options = replace(options, input="sequence")
+        if expectation and not options.exporter:
+            options = replace(options, exporter="nir")  # the outputs settle any doubt
+    module = network if isinstance(network, nn.Module) else _reading(network, options, expectation)
+    y = (
+        read_array(path, "y", "Save it again, or leave it out.")
+        if path and has_labels(path)
+        else None
+    )
+    hints = Hints(options, y, hears=statement is not None)
+    feed = audio_feed(options, statement, checked) if statement and checked else None
+    feed = feed or plain_feed(options, path)
+    imported, purpose, proof = _lowered(module, feed, hints)
 
-    spec = frame_by_frame(spec) if statement else spec
-    classes, alarm = _classes(len(spec.layers[-1].bias), options, statement)
-    caveats = []
-    if len(classes) == 1:
-        spec = replace(spec, layers=(*spec.layers[:-1], _with_idle_output(spec.layers[-1])))
-        classes = (*classes, IDLE_CLASS)
+    verdict, doubt = ("unchecked", _UNCHECKED) if graph else ("proved against the module", "")
+    if expectation:
+        # With a front end the import takes decibels, and the outputs are for the source's features.
+        plain = _lowered(module, plain_feed(options, path), hints)[0] if statement else imported
+        verdict, doubt = expectation.judge(plain, graph, options)
+    caveats, classes = [doubt, purpose.doubt], purpose.names
+    if len(classes) == 1 and purpose.task != "regression":
+        imported, classes = with_idle_output(imported), (*classes, IDLE_CLASS)
         caveats.append(_ONE_OUTPUT)
     if statement and statement.edge_frames:
         caveats.append(
             f"the {statement.edge_frames} frames at each end of a clip were trained with reflected "
             "padding. Here they have zeros, and in a stream the sound itself."
         )
-    mel, nothing = statement.mel if statement else None, np.zeros(0, np.int64)
-    recipe: dict[str, Any] = {"dt": options.dt}
-    model = FloatModel(classes, alarm, mel, spec, {}, nothing, recipe, " Also, ".join(caveats))
-    return Imported(model, spec, feed.source, proof, checked)
+    model = FloatModel(
+        classes,
+        purpose.alarm,
+        statement.mel if statement else None,
+        frame_by_frame(imported.spec) if statement else imported.spec,
+        weights={},
+        trained_on=np.zeros(0, np.int64),
+        recipe={"dt": with_defaults(options).dt},
+        caveat=" Also, ".join(filter(None, caveats)),
+        outputs=imported.outputs,
+    )
+    return Imported(model, feed.source, proof, verdict, checked)
 
 
-def _proved(module: nn.Module, feed: Feed, readout: Readout | None) -> tuple[ImportedSpec, Proof]:
-    """A module that loops over an axis of 1 looks like one that does a step a call, so the proof
-    has the last word on how it is called."""
-    failures = []
-    for run in traced_runs(module, feed):
-        scores = find_scores(run, readout)
-        spec, gain = assemble(run, scores)
-        try:
-            return spec, prove(spec, gain, run, scores)
-        except InputError as error:
-            failures.append(error)
-    raise failures[0]
+def _front_end(
+    evidence: Evidence, options: ImportOptions
+) -> tuple[Statement | None, Checked | None]:
+    if evidence.frontend is None and evidence.features is None:
+        return None, None
+    if evidence.frontend is None or evidence.features is None:
+        raise InputError(
+            "--frontend is checked against your own --features (`file.py:function` or an .npz). "
+            "Give both."
+        )
+    if evidence.data or options.input == "poisson":
+        raise InputError("--frontend makes its own input. Leave out --data and --input poisson.")
+    statement = read_statement(evidence.frontend)
+    return statement, check_features(statement, evidence.features)
 
 
-def _open(source: Any, options: ImportOptions, raw_input: bool) -> tuple[nn.Module, ImportOptions]:
-    """The module, and the options with what the source states."""
+def _open(source: Any, options: ImportOptions) -> nn.Module | NirNetwork:
     if isinstance(source, str | PathLike):
         name = fspath(source)
         if name.endswith((".pt", ".pth", ".ckpt", ".pkl")):
@@ -104,51 +130,50 @@ def _open(source: Any, options: ImportOptions, raw_input: bool) -> tuple[nn.Modu
         if ".py:" in name or name.endswith(".py"):
             source = sources.load_module(name, options.weights, options.arguments)
         else:
-            source = nir_graph.read_graph(Path(name))
+            source = read_graph(Path(name))
     if isinstance(source, nir.NIRGraph):
         _must_lack(options, ("weights", "arguments"), "a NIR graph holds its own")
-        module, options = nir_graph.as_module(source, options)
-        unstated = raw_input and not (options.input or options.data)
-        return module, replace(options, input="sequence") if unstated else options
+        return NirNetwork(source)
     if not isinstance(source, nn.Module):
         raise InputError("is no network. Give a torch.nn.Module, a NIR graph, or a file of one.")
-    _must_lack(options, ("reset", "dt", "integrate", "fire"), "snnTorch's neurons state their own")
-    return source, options
+    _must_lack(options, READING, "a module's neurons state their own")
+    source = getattr(source, "_orig_mod", source)  # as torch.compile wraps it
+    if isinstance(source, nn.DataParallel | nn.parallel.DistributedDataParallel):
+        source = source.module
+    with working_copy(source) as twin:
+        if options.weights:
+            sources.load_weights(twin, Path(options.weights))
+    return twin
 
 
 def _must_lack(options: ImportOptions, names: tuple[str, ...], why: str) -> None:
     for name in names:
         if getattr(options, name) is not None:
-            raise InputError(f"--{name} does not apply: {why}. Leave it out.")
+            raise InputError(f"--{name.replace('_', '-')} does not apply: {why}. Leave it out.")
 
 
-def _classes(
-    count: int, options: ImportOptions, statement: Statement | None
-) -> tuple[tuple[str, ...], str]:
-    """In a network that is no detector the alarm is the first class, which gives argmax."""
-    classes = options.classes or tuple(map(str, range(count)))
-    if count == 1 and classes[1:] == (IDLE_CLASS,):
-        classes = classes[:1]
-    if len(classes) != count or len({*map(plain, classes)}) != count or classes == (IDLE_CLASS,):
-        raise InputError(f"has {count} outputs. Give --classes as many distinct names.")
-    if options.alarm:
-        alarm, *others = find_alarms(classes, options.alarm, Path("--classes"))
-        if others:
-            raise InputError(
-                "a core has one alarm class, and a trained network's outputs cannot be merged. "
-                "Train it with one output for all fire, or give --alarm one class."
-            )
-        return classes, alarm
-    if guess := guess_alarm(classes):
-        return classes, guess
-    if count > 1 and (statement or suggest_a_detector(classes)):
-        raise InputError(f"which class is the alarm? Give --alarm one of: {', '.join(classes)}.")
-    return classes, classes[0]
+def _reading(
+    graph: NirNetwork, options: ImportOptions, expectation: Expectation | None
+) -> nn.Module:
+    try:
+        with sources.user_code("a node's constants are damaged", "Export it again."):
+            return NirModule(graph, options)
+    except OpenChoiceError as error:
+        if expectation:
+            raise InputError(f"{error} {expectation.best_readings(graph, options)[1]}") from None
+        raise
 
 
-def _with_idle_output(layer: FloatLayer) -> FloatLayer:
-    neurons = layer.neurons
-    constants = {name: getattr(neurons, name) for name in ("threshold", "beta", "alpha")}
-    twice = {name: np.tile(each, 2) for name, each in constants.items() if each is not None}
-    weights, bias = (np.concatenate([each, 0 * each]) for each in (layer.weights, layer.bias))
-    return replace(layer, weights=weights, bias=bias, neurons=replace(neurons, **twice))
+def _lowered(module: nn.Module, feed: Feed, hints: Hints) -> tuple[Assembled, Purpose, Proof]:
+    """A module that loops over an axis of 1 looks like one that does a step a call, so the proof
+    has the last word on how it is called."""
+    failures = []
+    for run in traced_runs(module, feed):
+        result = find_result(run, hints.options.readout, hints.options.population)
+        purpose = find_purpose(result, hints, varies=run.timing == "sequence")
+        imported = assemble(run, result.route, purpose)
+        try:
+            return imported, purpose, prove(imported, run, result)
+        except InputError as error:
+            failures.append(error)
+    raise failures[0]

@@ -1,17 +1,17 @@
-"""What may stand between two layers of neurons. Maps are [channel, row, column]."""
+"""What may stand between layers of neurons. Maps are [channel, row, column]."""
 
 from dataclasses import dataclass, field, fields
 from math import prod
+from typing import Literal
 
 import torch
 from torch import Tensor
 
 from pyrospike.common.errors import InputError
-from pyrospike.model.spiking.layer import Pair
+from pyrospike.model.spiking.layer import NO_PADDING, Padding, Pair, Pooling
 
 Map = tuple[int, int, int]  # channels, rows, columns
-Padding = tuple[Pair, Pair]
-NO_PADDING: Padding = ((0, 0), (0, 0))
+Quantity = Literal["input", "spikes", "membranes"]
 
 
 class UnsupportedError(InputError):
@@ -24,7 +24,9 @@ class Operation:
 
     def __eq__(self, other: object) -> bool:
         def same(a: object, b: object) -> bool:
-            return torch.equal(a, b) if isinstance(a, Tensor) and isinstance(b, Tensor) else a == b
+            if isinstance(a, Tensor) and isinstance(b, Tensor):
+                return a.shape == b.shape and bool(((a == b) | (a.isnan() & b.isnan())).all())
+            return a == b
 
         return type(self) is type(other) and all(
             same(getattr(self, each.name), getattr(other, each.name)) for each in fields(self)[1:]
@@ -32,6 +34,12 @@ class Operation:
 
     def refuse(self, why: str) -> UnsupportedError:
         return UnsupportedError(f"{self.name}: {why}")
+
+
+@dataclass(frozen=True, eq=False)
+class Origin(Operation):
+    quantity: Quantity
+    depth: int  # 0 for the input; layers of neurons count from 1, as they first run
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,8 +58,31 @@ class Rescale(Operation):
 
 
 @dataclass(frozen=True, eq=False)
+class Rounding(Operation):
+    """To the nearest of `low` to `high` times `step`."""
+
+    step: float
+    low: int
+    high: int
+
+    def __call__(self, values: Tensor) -> Tensor:
+        return (values / self.step).round().clamp(self.low, self.high) * self.step
+
+
+@dataclass(frozen=True, eq=False)
 class Total(Operation):
-    """The sum over all steps."""
+    """The sum over all steps so far. `decay` is one value, or one for each place."""
+
+    decay: Tensor = field(default_factory=lambda: torch.ones((), dtype=torch.float64))
+
+    @property
+    def leaks(self) -> bool:
+        return bool((self.decay != 1).any())
+
+
+@dataclass(frozen=True, eq=False)
+class Lag(Operation):
+    steps: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,23 +92,53 @@ class Pad(Operation):
 
 @dataclass(frozen=True, eq=False)
 class Convolution(Operation):
-    """A linear layer's kernel covers its whole input."""
+    """A linear layer's kernel covers its whole input. A bias follows as a `Rescale`."""
 
     weight: Tensor  # [output channel, input channel, kernel row, kernel column]
-    bias: Tensor
     stride: Pair = (1, 1)
     padding: Padding = NO_PADDING
+    trained: bool = False  # or it only picks and adds
+    step: Tensor | None = None  # [output channel], where the weights were trained as integers
 
 
 @dataclass(frozen=True, eq=False)
 class Pool(Operation):
-    sums: bool  # or takes the maximum
-    kernel: Pair
-    stride: Pair
+    pooling: Pooling
+
+
+@dataclass(frozen=True, eq=False)
+class Sum(Operation):
+    """Of two maps, place by place."""
+
+
+@dataclass(frozen=True, eq=False)
+class Product(Operation):
+    """Of two maps, place by place. Only a neuron's reset can be built from it."""
+
+
+@dataclass(frozen=True, eq=False)
+class Join(Operation):
+    """Maps one after another: by channel if their rows and columns agree, or else flattened."""
+
+
+@dataclass(frozen=True, eq=False)
+class Activation(Operation):
+    """No core computes it, but it may cancel out, or end a classifier."""
+
+    function: str
+    objection: str
+
+    def refused(self) -> UnsupportedError:
+        return UnsupportedError(f"`{self.function}` in {self.name}: {self.objection}.")
 
 
 def scaling(gain: float, name: str = "") -> Rescale:
     return Rescale(torch.tensor(gain, dtype=torch.float64), torch.tensor(0.0), name=name)
+
+
+def passing(channels: int, name: str, kernel: Pair = (1, 1)) -> Convolution:
+    """Each channel's own sum over the kernel."""
+    return Convolution(torch.eye(channels)[..., None, None].expand(-1, -1, *kernel), name=name)
 
 
 def slid(shape: Map, kernel: Pair, stride: Pair, padding: Padding = NO_PADDING) -> Pair:
@@ -86,16 +147,21 @@ def slid(shape: Map, kernel: Pair, stride: Pair, padding: Padding = NO_PADDING) 
     return rows, columns
 
 
-def shape_after(operation: Operation, shape: Map) -> Map:
+def shape_after(operation: Operation, shape: Map, *others: Map) -> Map:
     match operation:
         case Arrange(order):
-            return order.shape[0], order.shape[1], order.shape[2]
+            return as_map(tuple(order.shape))
         case Pad(padding):
             return shape[0], *slid(shape, (1, 1), (1, 1), padding)
-        case Convolution(weight, _, stride, padding):
+        case Convolution(weight, stride, padding):
             return len(weight), *slid(shape, (weight.shape[2], weight.shape[3]), stride, padding)
-        case Pool(_, kernel, stride):
-            return shape[0], *slid(shape, kernel, stride)
+        case Pool(pooling):
+            places = slid(shape, pooling.size, pooling.stride, pooling.padding)
+            return shape[0] // pooling.channels, *places
+        case Join() if all(each[1:] == shape[1:] for each in others):
+            return sum(each[0] for each in (shape, *others)), *shape[1:]
+        case Join():
+            return sum(map(prod, (shape, *others))), 1, 1
     return shape
 
 

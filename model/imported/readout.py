@@ -1,4 +1,4 @@
-"""Which of a module's results are the class scores."""
+"""Which of a module's results is the network's output."""
 
 from dataclasses import dataclass, replace
 
@@ -6,64 +6,105 @@ import torch
 from torch import Tensor
 
 from pyrospike.model.imported.calling import Run
-from pyrospike.model.imported.operations import Operation, Total, UnsupportedError, scaling
-from pyrospike.model.imported.signals import Lost, Signal
+from pyrospike.model.imported.operations import Activation, Total, UnsupportedError
+from pyrospike.model.imported.routes import Route
+from pyrospike.model.imported.signals import (
+    UNSET,
+    Lost,
+    Signal,
+    UntraceableError,
+    arranged,
+    picking,
+)
 from pyrospike.model.spiking.layer import Readout
+
+_KEEP_THE_ORDER = ("softmax", "log_softmax", "sigmoid")
 
 
 @dataclass(frozen=True)
-class Scores:
-    readout: Readout
-    operations: tuple[Operation, ...]  # after the last neurons
-    values: Tensor  # [sample, class]: the mean over the steps, or the last step
+class Returned:
+    route: Route  # with a channel for each output, in the module's order
+    values: Tensor  # [step, sample, output], with NaN for the steps that it does not return
+    squash: Activation | None = None  # came last, and leaves the best class the best
+    beside_spikes: bool = False
+
+    @property
+    def counts(self) -> bool:
+        """Whether it is made of spikes alone."""
+        route = self.route
+        kinds = {quantity for quantity, _ in route.origins}
+        return kinds == {"spikes"} and not route.weighted and not route.leaks
+
+    @property
+    def has_every_step(self) -> bool:
+        return not (self.route.summed or self.values.isnan().any())
+
+    @property
+    def readouts(self) -> list[Readout]:
+        """Those that it allows, the most natural first."""
+        has_sum = self.route.summed or self.has_every_step
+        if self.counts:
+            return ["spikes"] if has_sum else []
+        sums: list[Readout] = ["membrane sum"] if has_sum else []
+        return sums if self.route.summed else [*sums, "last membrane"]
 
 
-def find_scores(run: Run, wanted: Readout | None) -> Scores:
+def find_result(run: Run, wanted: Readout | None, population: int) -> Returned:
     """Of the results furthest along: the spikes, unless nothing resets the last neurons."""
-    rank = max((signal.rank for _, signal in run.outputs), default=0)
-    if rank < 2 * len(run.stages):
-        raise UnsupportedError(
-            f"{run.stages[-1].name}: the module returns nothing of it. Return its spikes."
-        )
+    last, rank = run.layers[-1], max(signal.rank for _, signal in run.outputs)
+    if rank[0] < last.depth and not last.compared:
+        raise UnsupportedError(f"{last.name}: the module returns nothing of it. Return its spikes.")
     furthest = [signal for _, signal in run.outputs if signal.rank == rank]
     signals = [signal for signal in furthest if isinstance(signal, Signal)]
     if not signals:
         raise UnsupportedError(next(each.reason for each in furthest if isinstance(each, Lost)))
-    integrates = run.stages[-1].dynamics.reset == "none"
-    signals.sort(key=lambda signal: (signal.source == "membranes") != integrates)
-    offered: dict[Readout, Scores] = {}
-    for at, signal in enumerate(signals):
-        if not any(signal.same_path(earlier) for earlier in signals[:at]):
-            offered = {each.readout: each for each in _offers(run, signal)} | offered
-            wanted = wanted or next(iter(offered), None)
-    if wanted not in offered:
-        has = f"only: {', '.join(offered)}" if offered else "no whole scores"
-        raise UnsupportedError(
-            f"{run.stages[-1].name}: for the readout {wanted or 'spikes'!r}, the module returns "
-            f"{has}. Return the spikes or membranes of every step and class, in order."
-        )
-    return offered[wanted]
-
-
-def _offers(run: Run, signal: Signal) -> list[Scores]:
-    """The readouts that the results on this path allow, the most natural first."""
-    parts = [(t, s) for t, s in run.outputs if isinstance(s, Signal) and s.same_path(signal)]
-    index = torch.cat([each.index.flatten() for _, each in parts])
-    first = index[index // signal.size == index[0] // signal.size][: signal.size]
-    if index.min() < 0 or not torch.equal(first % signal.size, torch.arange(signal.size)):
-        return []
-    table = torch.full((run.steps + 1, signal.batch, signal.size), torch.nan, dtype=torch.float64)
-    table.view(-1)[index] = torch.cat([tensor.flatten().double() for tensor, _ in parts])
-    operations = tuple(
-        scaling(run.steps) if isinstance(each, Total) else each for each in signal.operations
+    ending = {each.route: each for each in reversed(signals) if each.steps.max() == run.steps}
+    try:
+        found = [_result(run, each, population) for each in reversed(ending.values())]
+    except UntraceableError as error:
+        raise UnsupportedError(f"{last.name}: of the module's result, {error}.") from None
+    offers = [each for each in found if each and each.readouts]
+    integrates = last.dynamics.rules.get("reset") == "none"
+    offers.sort(key=lambda each: each.counts == integrates)
+    for offer in offers:
+        if wanted in (None, *offer.readouts):
+            return replace(offer, beside_spikes=any(each.counts for each in offers))
+    offered = dict.fromkeys(readout for each in offers for readout in each.readouts)
+    has = f"only: {', '.join(offered)}" if offered else "no whole scores"
+    raise UnsupportedError(
+        f"{last.name}: for the readout {wanted or 'spikes'!r}, the module returns {has}. Return "
+        "the spikes or membranes of every step and output, or their sum."
     )
-    counts = signal.source == "spikes" and signal.rank % 2 == 0
-    total = table[0] if signal.summed else table[1:].mean(0)
-    offers = [Scores("spikes" if counts else "membrane sum", operations, total)]
-    if not counts:
-        offers.append(replace(offers[0], readout="last membrane", values=table[-1]))
-    if signal.source == "membranes" and signal.rank % 2:
-        raise UnsupportedError(
-            f"{signal.operations[-1].name}: it takes membranes. Give it the neurons' spikes."
-        )
-    return [each for each in offers if not each.values.isnan().any()]
+
+
+def _result(run: Run, signal: Signal, population: int) -> Returned | None:
+    route, batch = signal.route, signal.batch
+    first_term = route.inputs[0] if isinstance(route.operation, Total) else None
+    table = torch.full((run.steps + 1, batch, route.size), torch.nan, dtype=torch.float64)
+    for tensor, each in run.outputs:
+        if isinstance(each, Signal) and (
+            each.route is route or (each.route, each.step) == (first_term, 1)
+        ):
+            known = each.index != UNSET
+            table.view(-1)[each.index[known]] = tensor[known].double()
+    order = signal.places[signal.owners == run.steps * batch]
+    values = table[1:, :, order]
+    if not len(order) or values[-1].isnan().any():
+        return None
+    squash = route.operation if isinstance(route.operation, Activation) else None
+    if squash and squash.function in _KEEP_THE_ORDER:
+        route = route.inputs[0]
+        if not (route.summed or values[:-1].isnan().all()):
+            raise squash.refused()
+    else:
+        squash = None
+    name = route.operation.name
+    route = arranged(route, order.view(-1, 1, 1), name)
+    if population > 1:
+        if len(order) % population or squash:
+            raise UnsupportedError(
+                f"--population {population} does not divide {len(order)} outputs."
+            )
+        route = picking(route, torch.arange(len(order)).view(-1, population), route.shape, name)
+        values = torch.unflatten(values, 2, (-1, population)).sum(3)
+    return Returned(route, values, squash)

@@ -1,28 +1,28 @@
 """What each PyTorch function does to a signal. A rule takes its function's own arguments."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from math import prod
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from pyrospike.model.imported.brevitas import weights_and_step
+from pyrospike.model.imported.joins import added, multiplied
 from pyrospike.model.imported.operations import (
-    NO_PADDING,
+    Activation,
     Convolution,
-    Operation,
     Pad,
-    Padding,
     Pool,
+    Rescale,
     Total,
     scaling,
 )
-from pyrospike.model.imported.signals import Signal, UntraceableError
-from pyrospike.model.spiking.layer import Pair
+from pyrospike.model.imported.signals import UNSET, Signal, UntraceableError, arranged, picking
+from pyrospike.model.spiking.layer import Padding, Pair, Pooling, PoolKind
 
-_TWO_SIGNALS = "it joins two signals, as skip connections and recurrence do. Use a single chain"
-_ONE, _ZERO = torch.tensor(1.0), torch.tensor(0.0)
+Operand = Signal | Tensor | float
 
 
 @dataclass(frozen=True)
@@ -46,38 +46,44 @@ class Call:
         return (rows, rows), (columns, columns)
 
 
-def _constants(*values: Any) -> None:
-    if any(isinstance(value, Signal) for value in values):
-        raise UntraceableError(_TWO_SIGNALS)
+def _biased(call: Call, signal: Signal, bias: Any) -> Signal:
+    if bias is None:
+        return signal
+    shift = weights_and_step(bias)[0].double().repeat_interleave(prod(signal.route.shape[1:]))
+    return signal.along(signal.route.then(Rescale(torch.tensor(1.0), shift, name=call.layer)))
 
 
-def _bias(weight: Tensor, bias: Tensor | None) -> Tensor:
-    _constants(weight, bias)
-    return torch.zeros(len(weight)) if bias is None else bias.detach()
+def _linear(call: Call, input: Signal, weight: Any, bias: Any = None) -> Signal:
+    """Constants among its input count as zeros, as the first step's feedback is."""
+    (kernel, step), (route, owners, places) = weights_and_step(weight), input.frames(1)
+    if not torch.equal(places, torch.arange(route.size)):
+        known = places != UNSET
+        spread = kernel.new_zeros(len(kernel), route.size)
+        kernel = spread.index_add_(1, places[known], kernel[:, known])
+    kernel = kernel.reshape(-1, *route.shape)
+    route = route.then(Convolution(kernel, trained=True, step=step, name=call.layer))
+    return _biased(call, input.result(route, owners, call.result), bias)
 
 
-def _linear(call: Call, input: Signal, weight: Tensor, bias: Tensor | None = None) -> Signal:
-    bias, (owners, places) = _bias(weight, bias), input.frames(1)
-    kernel = weight.detach()
-    if not torch.equal(places, torch.arange(input.size)):
-        kernel = kernel.new_zeros(len(weight), input.size).index_add_(1, places, kernel)
-    operation = Convolution(kernel.reshape(-1, *input.shape), bias, name=call.layer)
-    return input.after(owners, call.result, operation)
+def _matmul(call: Call, input: Any, other: Any) -> Signal:
+    if not isinstance(other, Tensor) or other.ndim != 2:
+        raise UntraceableError("only a signal times a constant matrix is supported. Use nn.Linear")
+    return _linear(call, input, other.T)
 
 
 def _convolution(
     call: Call,
     input: Signal,
-    weight: Tensor,
-    bias: Tensor | None = None,
+    weight: Any,
+    bias: Any = None,
     stride: Any = 1,
     padding: Any = 0,
     dilation: Any = 1,
     groups: int = 1,
 ) -> Signal:
     """Dilation and groups become zeros in a plain kernel."""
-    bias, (down, across) = _bias(weight, bias), call.pair(dilation)
-    weight = weight.detach().reshape(*weight.shape[:3], -1)
+    (weight, step), (down, across) = weights_and_step(weight), call.pair(dilation)
+    weight = weight.reshape(*weight.shape[:3], -1)
     outputs, inputs, rows, columns = weight.shape
     extent = (rows - 1) * down + 1, (columns - 1) * across + 1
     kernel = weight.new_zeros(groups, outputs // groups, groups, inputs, *extent)
@@ -88,8 +94,36 @@ def _convolution(
     else:
         sides = call.padding(0 if padding == "valid" else padding)
     kernel = kernel.view(outputs, -1, *extent)
-    operation = Convolution(kernel, bias, call.pair(stride), sides, name=call.layer)
-    return input.windowed(call.axes, call.result, operation)
+    operation = Convolution(kernel, call.pair(stride), sides, True, step, name=call.layer)
+    return _biased(call, input.windowed(call.axes, call.result, operation), bias)
+
+
+def _pooled(
+    call: Call, input: Signal, kind: PoolKind, size: Any, stride: Any, padding: Any
+) -> Signal:
+    """With `ceil_mode` the last windows hang over the edge, which is more padding."""
+    size, stride = call.pair(size), call.pair(stride or size)
+    lengths, counts = (call.pair(each.shape[-call.axes :]) for each in (input.index, call.result))
+    rows, columns = (
+        (before, max(after, (counts[at] - 1) * stride[at] + size[at] - lengths[at] - before))
+        for at, (before, after) in enumerate(call.padding(padding))
+    )
+    route = input.route
+    if call.axes == 2 or route.shape[1:] != (1, 1) or route.rank == (0, False):
+        if call.axes == 1 and input.index.ndim == 2:  # PyTorch takes the samples for channels
+            input = input.indexed(input.index[:, None])
+        pool = Pool(Pooling(kind, size, stride, (rows, columns)), name=call.layer)
+        return input.windowed(call.axes, call.result, pool)
+    if rows != (0, 0):
+        raise UntraceableError("a pool along a Linear's outputs cannot be padded")
+    route, owners, places = input.frames(1)
+    windows = places.unfold(0, size[0], stride[0])
+    if kind == "max":
+        route = arranged(route, windows.reshape(-1, 1, 1), call.layer)
+        route = route.then(Pool(Pooling(kind, (1, 1), (1, 1), channels=size[0]), name=call.layer))
+    else:
+        route = picking(route, windows, route.shape, call.layer)
+    return input.result(route, owners, call.result)
 
 
 def _max_pool(
@@ -102,10 +136,9 @@ def _max_pool(
     ceil_mode: bool = False,
     return_indices: bool = False,
 ) -> Signal:
-    if call.padding(padding) != NO_PADDING or call.pair(dilation) != (1, 1) or input.summed:
-        raise UntraceableError("a max-pool must take single steps, without padding or dilation")
-    pool = Pool(False, call.pair(kernel_size), call.pair(stride or kernel_size), name=call.layer)
-    return input.windowed(call.axes, call.result, pool)
+    if call.pair(dilation) != (1, 1) or input.route.summed:
+        raise UntraceableError("a max-pool must take single steps, without dilation")
+    return _pooled(call, input, "max", kernel_size, stride, padding)
 
 
 def _average_pool(
@@ -118,24 +151,28 @@ def _average_pool(
     count_include_pad: bool = True,
     divisor_override: int | None = None,
 ) -> Signal:
-    kernel, sides = call.pair(kernel_size), call.padding(padding)
-    operations: list[Operation] = [
-        Pool(True, kernel, call.pair(stride or kernel_size), name=call.layer),
-        scaling(1 / (divisor_override or prod(kernel)), call.layer),
-    ]
-    if sides != NO_PADDING:
-        if not (count_include_pad or divisor_override):
-            raise UntraceableError("its divisor changes at the edges. Use count_include_pad=True")
-        operations.insert(0, Pad(sides, name=call.layer))
-    return input.windowed(call.axes, call.result, *operations)
+    summed = _pooled(call, input, "sum", kernel_size, stride, padding)
+    pool, counted = summed.route.operation, call.padding(padding if count_include_pad else 0)
+    if isinstance(pool, Pool) and pool.pooling.padding != counted and not divisor_override:
+        raise UntraceableError(
+            "its divisor changes at the edges. Use count_include_pad=True and ceil_mode=False"
+        )
+    return summed.affine(1 / (divisor_override or prod(call.pair(kernel_size))), 0, call.layer)
 
 
-def _power_pool(call: Call, input: Signal, norm_type: float, *rest: Any, **named: Any) -> Signal:
+def _power_pool(
+    call: Call,
+    input: Signal,
+    norm_type: float,
+    kernel_size: Any,
+    stride: Any = None,
+    *_: Any,
+    **__: Any,
+) -> Signal:
     """LPPool of power 1 is how a sum pool is usually written."""
     if norm_type != 1:
         raise UntraceableError("only the power 1 is a sum. Use a max, average or sum pool")
-    pooled = _average_pool(call, input, *rest[:2], **named)
-    return replace(pooled, operations=pooled.operations[:-1])
+    return _pooled(call, input, "sum", kernel_size, stride, 0)
 
 
 def _adaptive_pool(call: Call, input: Signal, *_: Any, **__: Any) -> Signal:
@@ -170,8 +207,8 @@ def _batch_norm(
 ) -> Signal:
     if training or running_mean is None or running_var is None:
         raise UntraceableError("it uses each batch's statistics. Set track_running_stats=True")
-    gain = (_ONE if weight is None else weight) / (running_var.double() + eps).sqrt()
-    shift = (_ZERO if bias is None else bias) - gain * running_mean
+    gain = (1 if weight is None else weight) / (running_var.double() + eps).sqrt()
+    shift = (0 if bias is None else bias) - gain * running_mean
     shape = (-1,) + (1,) * (input.index.ndim - 2)
     return input.affine(gain.view(shape), shift.view(shape), call.layer)
 
@@ -182,63 +219,107 @@ def _dropout(call: Call, input: Signal, p: float = 0.5, training: bool = True, *
     return input
 
 
-def _arithmetic(call: Call, input: Any, other: Any = -1) -> Signal:
+def _plus(call: Call, a: Operand, b: Operand) -> Any:
+    if isinstance(a, Signal):
+        return added(a, b, call.layer) if isinstance(b, Signal) else a.affine(1, b, call.layer)
+    return b.affine(1, a, call.layer) if isinstance(b, Signal) else a + b
+
+
+def _times(call: Call, a: Operand, b: Operand) -> Any:
+    if isinstance(a, Signal):
+        return multiplied(a, b, call.layer) if isinstance(b, Signal) else a.affine(b, 0, call.layer)
+    return b.affine(a, 0, call.layer) if isinstance(b, Signal) else a * b
+
+
+def difference(call: Call, a: Operand, b: Operand) -> Any:
+    return _plus(call, a, _times(call, b, -1))
+
+
+def _arithmetic(call: Call, input: Operand, other: Operand = -1) -> Any:
     function = call.function
-    if isinstance(input, Signal) and isinstance(other, Signal):
-        return _accumulate(function, input, other)
-    signal, constant = (input, other) if isinstance(input, Signal) else (other, input)
-    constant = torch.as_tensor(constant, dtype=torch.float64)
-    swapped = (signal is other) != function.startswith("r")
-    if "div" in function and swapped:
-        raise UntraceableError("it divides by a signal. Scale only by constants")
+    a, b = (other, input) if function.startswith("r") else (input, other)
     if "add" in function:
-        return signal.affine(_ONE, constant, call.layer)
+        return _plus(call, a, b)
     if "sub" in function:
-        return signal.affine(*((-_ONE, constant) if swapped else (_ONE, -constant)), call.layer)
-    return signal.affine(1 / constant if "div" in function else constant, _ZERO, call.layer)
+        return difference(call, a, b)
+    if "div" not in function:
+        return _times(call, a, b)
+    if isinstance(b, Signal):
+        raise UntraceableError("it divides by a signal. Scale only by constants")
+    return _times(call, a, 1 / torch.as_tensor(b, dtype=torch.float64))
 
 
-def _accumulate(function: str, *terms: Signal) -> Signal:
-    """A running total over the steps. The proof finds one that leaves a step out."""
-    first, second = (
-        replace(each, operations=each.operations[:-1]) if Total() in each.operations[-1:] else each
-        for each in terms
-    )
-    alike = first.same_path(second) and torch.equal(first.timeless, second.timeless)
-    if "add" not in function or not alike or torch.equal(first.index, second.index):
-        raise UntraceableError(_TWO_SIGNALS)
-    return replace(first, operations=(*first.operations, Total()), index=first.timeless)
+def _where(call: Call, condition: Operand, input: Operand, other: Operand) -> Any:
+    chosen = condition.double() if isinstance(condition, Tensor) else condition
+    if not isinstance(input, Signal) and not torch.as_tensor(input).any():
+        return _times(call, other, difference(call, 1, chosen))
+    return _plus(call, other, _times(call, difference(call, input, other), chosen))
+
+
+def masked_fill(call: Call, input: Operand, mask: Operand, value: Operand) -> Any:
+    return _where(call, mask, value, input)
 
 
 def _reduce(
     call: Call, input: Signal, dim: Any = None, keepdim: bool = False, axis: Any = None
 ) -> Signal:
-    """A sum or mean over the steps, or over a map's rows and columns."""
-    index, dim = input.index, axis if dim is None else dim
-    listed = range(index.ndim) if dim is None else [dim] if isinstance(dim, int) else dim
-    dims = sorted(each % index.ndim for each in listed)
-    count = index.numel() // call.result.numel()
-    mean = [scaling(1 / count, call.layer)] if call.function == "mean" else []
-    timeless = input.timeless.amax(dims, keepdim)
-    if torch.equal(timeless, input.timeless.amin(dims, keepdim)) and count > 1:
-        return replace(input, operations=(*input.operations, Total(), *mean), index=timeless)
-    if count == 1:
-        return replace(input, index=index.reshape(call.result.shape))
-    if len(dims) > 2 or dims[0] < 2 or dims != list(range(index.ndim - len(dims), index.ndim)):
-        raise UntraceableError("it sums neither over the steps nor over a map. Use a Linear")
-    rows, columns = (*index.shape[dims[0] :], 1)[:2]
-    pool = Pool(True, (rows, columns), (rows, columns), name=call.layer)
-    return input.windowed(len(dims), call.result, pool, *mean)
+    """A sum or mean over the steps, over places in the map, or over both."""
+    dim, ndim = axis if dim is None else dim, input.index.ndim
+    listed = range(ndim) if dim is None else [dim] if isinstance(dim, int) else dim
+    dims = sorted(each % ndim for each in listed)
+    shape, count = call.result.shape, input.index.numel() // call.result.numel()
+    signal = input
+    for each in dims:
+        if signal.index.shape[each] > 1 and signal.steps.diff(dim=each).any():
+            signal = _over_steps(call, signal, each)
+    members = signal.index.movedim(dims, list(range(-len(dims), 0))).reshape(*shape, -1)
+    signal = _over_places(call, signal.indexed(members))
+    return (
+        signal.along(signal.route.then(scaling(1 / count))) if call.function == "mean" else signal
+    )
+
+
+def _over_steps(call: Call, signal: Signal, axis: int) -> Signal:
+    """A total belongs to the last step in it."""
+    index = signal.index.sort(axis).values
+    stride, first = signal.batch * signal.route.size, index.narrow(axis, 0, 1)
+    if (index.diff(dim=axis) != stride).any() or signal.indexed(first).step != 1:
+        raise UntraceableError("it sums some of the steps, or different signals. Sum all the steps")
+    total = signal.route.then(Total(name=call.layer))
+    return Signal(total, signal.batch, index.narrow(axis, -1, 1))
+
+
+def _over_places(call: Call, signal: Signal) -> Signal:
+    """Over the last axis. A whole channel's sum is a pool."""
+    if signal.index.shape[-1] == 1:
+        return signal.indexed(signal.index[..., 0])
+    owners, route = signal.owners[..., 0], signal.route
+    if (signal.owners != owners[..., None]).any() or signal.index.min() == UNSET:
+        raise UntraceableError("it sums over the samples. Keep them apart")
+    rows = signal.places.flatten(0, -2).sort().values
+    members, outputs = torch.unique(rows, dim=0, return_inverse=True)
+    if torch.equal(members, torch.arange(route.size).view(route.shape[0], -1)):
+        route = route.then(Pool(Pooling("sum", route.shape[1:], route.shape[1:]), name=call.layer))
+    else:
+        route = picking(route, members, route.shape, call.layer)
+    return Signal(route, signal.batch, owners * route.size + outputs.view(owners.shape))
 
 
 def _unchanged(call: Call, input: Signal, *_: Any, **__: Any) -> Signal:
     if call.result.dtype not in (torch.float32, torch.float64):
         raise UntraceableError(f"it rounds to {call.result.dtype}. Keep single precision")
-    return replace(input, index=input.index.expand(call.result.shape))
+    return input.indexed(input.index.expand(call.result.shape))
 
 
+def _activation(call: Call, input: Signal, *_: Any, **__: Any) -> Signal:
+    operation = Activation(call.function, _objection(call.function), name=call.layer)
+    return input.along(input.route.then(operation))
+
+
+POINTWISE = "relu sigmoid tanh atan abs clamp clamp_min clamp_max clip hardtanh round sign"
 _NAMES: dict[Callable[..., Signal], str] = {
     _linear: "linear",
+    _matmul: "matmul mm",
     _convolution: "conv1d conv2d",
     _max_pool: "max_pool1d max_pool2d",
     _average_pool: "avg_pool1d avg_pool2d",
@@ -248,32 +329,40 @@ _NAMES: dict[Callable[..., Signal], str] = {
     _pad: "pad",
     _batch_norm: "batch_norm",
     _dropout: "dropout dropout1d dropout2d",
-    _arithmetic: "add radd iadd sub rsub isub mul rmul imul div idiv rdiv truediv itruediv neg",
+    _arithmetic: "add radd iadd sub rsub isub mul rmul imul multiply div idiv rdiv truediv "
+    "itruediv neg",
+    _where: "where",
+    masked_fill: "masked_fill",
     _reduce: "sum mean",
-    _unchanged: "clone contiguous cpu data detach double float requires_grad to type type_as",
+    _unchanged: "clone contiguous cpu data detach double float rename requires_grad to type "
+    "type_as",
+    _activation: f"{POINTWISE} softmax log_softmax",
 }
 RULES = {name: rule for rule, names in _NAMES.items() for name in names.split()}
 
-_RECURRENT = "Recurrent layers are refused; use Leaky or Synaptic neurons in a chain"
 _INSTEAD = {
     "relu": "Use snntorch.Leaky in its place",
-    "softmax": "Return the scores before it; the best class stays the same",
-    "log_softmax": "Return the scores before it; the best class stays the same",
+    "softmax": "Return the scores before it, or apply it after their sum over the steps",
+    "log_softmax": "Return the scores before it, or apply it after their sum over the steps",
     "layer_norm": "Use BatchNorm",
     "group_norm": "Use BatchNorm",
     "instance_norm": "Use BatchNorm",
-    "matmul": "Use nn.Linear",
+    "einsum": "Use nn.Linear",
     "max": "Read out the spike count, the membrane's sum or its last value",
-    "lstm": _RECURRENT,
-    "gru": _RECURRENT,
+    "lstm": "Use snntorch.RLeaky or RSynaptic",
+    "gru": "Use snntorch.RLeaky or RSynaptic",
 }
+
+
+def _objection(function: str) -> str:
+    usual = "Use convolutions, Linear, BatchNorm, pools, sums and spiking neurons"
+    return f"it is not supported. {_INSTEAD.get(function, usual)}"
 
 
 def follow(call: Call, *arguments: Any, **named: Any) -> Signal:
     """The signal of a call's result, given its arguments with signals in place of tensors."""
     if call.function not in RULES:
-        usual = "Use convolutions, Linear, BatchNorm, pools, and Leaky or Synaptic neurons"
-        raise UntraceableError(f"it is not supported. {_INSTEAD.get(call.function, usual)}")
+        raise UntraceableError(_objection(call.function))
     try:
         return RULES[call.function](call, *arguments, **named)
     except (TypeError, AttributeError):

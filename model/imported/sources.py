@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import nir
 import safetensors.torch
 import snntorch
 import torch
@@ -16,7 +17,7 @@ from torch import nn
 
 from pyrospike.common.errors import InputError
 
-_CHECKPOINT_KEYS = ("state_dict", "model_state_dict", "model")
+_CHECKPOINT_KEYS = ("state_dict", "model_state_dict", "model", "net", "net_state_dict")
 
 
 @contextmanager
@@ -24,6 +25,8 @@ def user_code(what: str, cure: str) -> Iterator[None]:
     """Whatever it raises becomes one message."""
     try:
         yield
+    except InputError:
+        raise
     except (Exception, SystemExit) as error:
         cause = " ".join(str(error).split()).rstrip(".")
         raise InputError(f"{what} ({type(error).__name__}: {cause}). {cure}") from None
@@ -47,17 +50,32 @@ def named_object(source: str) -> Any:
     return defined[name]
 
 
-def load_module(source: str, weights: str | None, arguments: str | None) -> nn.Module:
-    """`source` names a class, a function that makes the module, or the module."""
+def load_module(source: str, weights: str | None, arguments: str | None) -> Any:
+    """`source` names a class, a function that makes the network, or the network."""
     module = named_object(source)
-    if not isinstance(module, nn.Module):
+    if not isinstance(module, nn.Module | nir.NIRGraph):
         if isinstance(module, type) and weights is None:
             raise InputError("a new module is untrained. Give its state dict with --weights.")
         with user_code("it cannot be made", "Give its keywords as JSON with --arguments."):
             module = module(**json.loads(arguments or "{}"))
-    if not isinstance(module, nn.Module):
-        raise InputError(f"gives a {type(module).__name__}. Name a torch.nn.Module.")
     return module
+
+
+def _unwrapped(state: Mapping[str, Any], module: nn.Module) -> dict[str, Any]:
+    """Without the prefix that Lightning, `DataParallel` or another wrapper gave the module's names.
+
+    snnTorch once saved its membranes too, which are no weights.
+    """
+    state = {name.replace("_orig_mod.", ""): each for name, each in state.items()}  # torch.compile
+    own = [name for name, _ in module.named_parameters()] or list(module.state_dict())
+    prefixes = [name.removesuffix(own[0]) for name in state if f".{name}".endswith(f".{own[0]}")]
+    fitting = [prefix for prefix in prefixes if all(prefix + name in state for name in own)]
+    if len(fitting) > 1 and "" not in fitting:
+        raise ValueError(f"it holds several such networks, under {' and '.join(fitting)}")
+    prefix = min(fitting or prefixes, key=len, default="")
+    passing = {name for name, _ in module.named_buffers()} - set(module.state_dict())
+    found = {name.removeprefix(prefix): v for name, v in state.items() if name.startswith(prefix)}
+    return {name: each for name, each in found.items() if name not in passing}
 
 
 def load_weights(module: nn.Module, path: Path) -> None:
@@ -77,7 +95,7 @@ def load_weights(module: nn.Module, path: Path) -> None:
         inner = (state[key] for key in _CHECKPOINT_KEYS if isinstance(state.get(key), Mapping))
         state = next(inner, state)
     with user_code(f"{path} does not fit the module", "Check the class and --arguments."):
-        module.load_state_dict(state)
+        module.load_state_dict(_unwrapped(state, module))
     for name, each in module.named_modules():
         if isinstance(each, snntorch.SpikingNeuron):
             # snnTorch saves the reset, but goes on using the one that its constructor was given.

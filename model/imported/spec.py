@@ -7,8 +7,9 @@ import numpy as np
 from msgspec import Struct
 
 from pyrospike.common.arrays import Floats, Ints
-from pyrospike.model.spiking.graph import FloatGraph
+from pyrospike.model.spiking.graph import FloatGraph, InputGrid
 from pyrospike.model.spiking.layer import FloatLayer
+from pyrospike.model.spiking.links import Link
 
 Timing = Literal["static", "sequence", "poisson"]
 
@@ -22,6 +23,8 @@ class ImportedSpec(Struct, frozen=True, tag="imported", forbid_unknown_fields=Tr
     order: Ints  # [row, column, channel]: where each of the core's inputs lies in such a step
     layers: tuple[FloatLayer, ...]
     offset: float = 0.0  # is taken off the input first, so it is what the padding stands for
+    links: tuple[Link, ...] = ()
+    grid: InputGrid | None = None
 
     def __post_init__(self) -> None:
         if self.steps < 1 or not self.layers or self.order.ndim != 3 or not self.order.size:
@@ -37,7 +40,9 @@ class ImportedSpec(Struct, frozen=True, tag="imported", forbid_unknown_fields=Tr
     def graph(self) -> FloatGraph:
         rows, columns, channels = self.order.shape
         shape = rows, columns, channels
-        return FloatGraph(shape, self.input_steps, self.steps, self.layers, self.offset)
+        return FloatGraph(
+            shape, self.input_steps, self.steps, self.layers, self.offset, self.links, self.grid
+        )
 
     @property
     def sample_shape(self) -> tuple[int, ...]:

@@ -79,9 +79,11 @@ class ImportResult(TypedDict):
     input_shape: list[int]
     steps: int
     network: list[TableRow]
+    task: str
     readout: str
-    classes: list[str]
-    alarm: str
+    each_step: bool
+    classes: list[str]  # the outputs' names
+    alarm: str | None
     proof: TableRow
     front_end: TableRow | None
     c_front_end: bool

@@ -44,8 +44,8 @@ def test_a_graph_fires_as_snntorch_does(tmp_path, reset):
     [
         (lif(), {"dt": 0.001}, r"lif \(LIF\).*--reset"),
         (lif(), {"reset": "zero"}, r"lif \(LIF\).*--dt"),
-        (lif(), {"reset": "zero", "dt": 0.01}, "time constant is 0.002"),
-        (lif(v_leak=0.1), {"reset": "zero", "dt": 0.001}, "v_leak"),
+        (lif(r=1.0), {"reset": "zero", "dt": 0.01}, "time constant is 0.002"),
+        (lif(), {"reset": ["zero", "zero"], "dt": 0.001}, "one each for lif"),
         (nir.Delay(np.ones(2)), {}, r"delay \(Delay\).*not supported"),
     ],
 )
@@ -110,12 +110,6 @@ def test_an_export_follows_nirs_equation(tmp_path, dt, r):
     stated = pyrospike.export_model(tmp_path / "a", tmp_path / "a.nir", dt=dt)
     written = nir.read(tmp_path / "a.nir").nodes["fc1_neurons"].r
     assert written.tolist() == [r, r] and r * stated["dt"] == 1
-
-
-def test_a_recurrent_graph_is_refused(tmp_path, data):
-    source = data / "nir/braille_noDelay_bias_zero.nir"
-    with pytest.raises(InputError, match=r"lif1\.lif.*Recurrent"):
-        pyrospike.import_model(source, tmp_path / "m", steps=4, reset="zero", dt=1e-4)
 
 
 def test_norse_spike_times_in_float_and_in_integers(tmp_path, data):

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import snntorch as snn
 import torch
+from snntorch.functional import quant
 from snntorch_models import (
     STEPS,
     Tutorial,
@@ -74,6 +75,27 @@ CHAINS = {
         nn.Flatten(),
     ),
     "no neurons between": lambda: (nn.Conv2d(2, 3, 3, 2), nn.Conv2d(3, 2, 2), *head(12)),
+    "overlapping and padded max-pools": lambda: (
+        *(nn.MaxPool2d(2, 1), nn.Conv2d(2, 3, 2), nn.MaxPool2d(3, 2, 1), leaky(threshold=3)),
+        *(nn.MaxPool2d(2, ceil_mode=True), *head(12)),
+    ),
+    "pools along a Linear": lambda: (
+        *(nn.Flatten(), nn.Linear(144, 33), nn.MaxPool1d(2), nn.BatchNorm1d(16), leaky()),
+        *(nn.MaxPool1d(2), nn.Linear(8, 12), nn.AvgPool1d(2), leaky(), *head(6)),
+    ),
+    "recurrent": lambda: (
+        *(nn.Conv2d(2, 3, 3), nn.MaxPool2d(2)),
+        snn.RLeaky(0.7, V=-0.4, all_to_all=False, init_hidden=True),
+        *(nn.Flatten(), nn.Linear(27, 8)),
+        snn.RSynaptic(0.5, 0.8, linear_features=8, init_hidden=True, reset_mechanism="zero"),
+        nn.Linear(8, 3),
+        snn.RLeaky(0.9, linear_features=3, init_hidden=True, reset_mechanism="zero"),
+    ),
+    "state_quant and Lapicque": lambda: (
+        *(nn.Conv2d(2, 2, 3), leaky(0.9, state_quant=quant.state_quant(4, uniform=False))),
+        *(nn.Conv2d(2, 2, 3), snn.Lapicque(0.6, init_hidden=True, reset_mechanism="zero")),
+        *head(40, state_quant=quant.state_quant(5)),
+    ),
     "neurons first": lambda: (leaky(threshold=0.7), nn.MaxPool2d(2), *head(32)),
     "shifted before padding": lambda: (
         *(Apply(lambda x: (x - 0.4) / 0.3), nn.ZeroPad2d((1, 0, 0, 2))),
@@ -121,6 +143,7 @@ def test_a_sequential_counts_the_same_spikes(tmp_path, name):
 def test_membrane_readouts(tmp_path, last, readout, found, reduce):
     module, x = chain(nn.Linear(5, 9), leaky(), nn.Linear(9, 3), *last()), images(4, STEPS, 5)
     options = {"input_shape": [5], "steps": STEPS, "input": "sequence", "readout": readout}
+    options["task"] = "classification"
     assert pyrospike.import_model(module, tmp_path / "m", **options)["readout"] == found
     expected = reduce(stepped(module, x.swapaxes(0, 1))[-1])
     np.testing.assert_allclose(scores(tmp_path, x), expected, atol=1e-4)
@@ -189,8 +212,10 @@ class Forgetful(Tutorial):
 REFUSED = {
     r"`relu` in 1 \(ReLU\).*snntorch.Leaky": lambda: around(nn.ReLU(), leaky()),
     r"group_norm.*GroupNorm.*BatchNorm": lambda: around(nn.GroupNorm(1, 2), leaky()),
-    r"1 \(MaxPool2d\).*stride": lambda: around(nn.MaxPool2d(3, 2), leaky(), inputs=12),
-    r"MaxPool2d.*ceil_mode": lambda: around(nn.MaxPool2d(2, ceil_mode=True), leaky(), inputs=24),
+    r"1 \(MaxPool2d\).*last step": lambda: around(
+        nn.MaxPool2d(2), nn.Conv2d(2, 2, 1), leaky(), inputs=18
+    ),
+    r"AvgPool2d.*ceil_mode": lambda: around(nn.AvgPool2d(2, ceil_mode=True), leaky(), inputs=24),
     r"negative scale": lambda: around(nn.MaxPool2d(2), Apply(torch.neg), leaky(), inputs=18),
     r"2 \(BatchNorm2d\).*padded": lambda: around(
         leaky(), nn.BatchNorm2d(2), nn.Conv2d(2, 2, 3, padding=1), leaky()
@@ -204,9 +229,11 @@ REFUSED = {
     ),
     r"track_running_stats": lambda: around(nn.BatchNorm2d(2, track_running_stats=False), leaky()),
     r"eval mode too": lambda: around(Apply(functional.dropout), leaky()),
-    r"skip connections": lambda: around(leaky(), Apply(lambda x: x + 2 * x), leaky()),
-    r"RLeaky.*Recurrent": lambda: around(snn.RLeaky(0.5, all_to_all=False, init_hidden=True)),
-    r"Lapicque.*Use Leaky": lambda: around(snn.Lapicque(0.5, init_hidden=True)),
+    r"multiplies two signals": lambda: around(Apply(lambda x: x * (x + 1)), leaky()),
+    r"RLeaky.*neighbouring positions": lambda: around(
+        snn.RLeaky(0.5, conv2d_channels=2, kernel_size=3, init_hidden=True)
+    ),
+    r"Alpha.*Use Synaptic": lambda: around(snn.Alpha(0.9, 0.8, init_hidden=True)),
     r"state_quant": lambda: around(leaky(state_quant=torch.round)),
     r"differ within a channel": lambda: around(leaky(torch.rand(2, 7, 6))),
     r"1 \(Leaky\).*threshold": lambda: around(leaky(threshold=per_channel(1, -0.1))),
@@ -218,8 +245,7 @@ REFUSED = {
         leaky(), Apply(lambda x: x.mT), nn.Conv2d(2, 2, 1), leaky()
     ),
     r"softmax.*scores before": lambda: chain(leaky(), *head(144)[:2], nn.Softmax(1)),
-    r"output is a map": lambda: chain(nn.Conv2d(2, 2, 3), leaky()),
-    r"no snnTorch neuron": lambda: chain(*head(144)[:2]),
+    r"no spiking neuron": lambda: chain(*head(144)[:2]),
     r"does not run.*--input-shape": lambda: chain(*head(7)),
 }
 
@@ -234,7 +260,7 @@ def test_refusals_name_the_layer(tmp_path, message):
 LOOPS_REFUSED = {
     r"differs from the source at lif1.*must not reset": Forgetful,
     r"change from step to step": lambda: tutorial(between=lambda spikes, step: spikes * (step + 2)),
-    r"scores are up to": lambda: tutorial(result=lambda spikes, _: sum(spikes[:-2])),
+    r"returns no whole scores": lambda: tutorial(result=lambda spikes, _: sum(spikes[:-2])),
     r"no whole scores": lambda: tutorial(result=lambda spikes, _: spikes[-1]),
     r"`max`.*Read out": lambda: tutorial(result=lambda _, mem: torch.stack(mem).max(0)[0]),
     r"not given that step": lambda: tutorial(frames=lambda x: list(x.flip(0))),
@@ -253,9 +279,9 @@ def test_loops_that_compute_something_else_are_refused(tmp_path, message):
 @pytest.mark.parametrize("layer", [0, 1])
 def test_the_proof_finds_one_slightly_wrong_weight(tmp_path, monkeypatch, layer):
     def spoilt(*arguments, assemble=importer.assemble):
-        spec, gain = assemble(*arguments)
-        spec.layers[layer].weights.flat[3] += 0.01
-        return spec, gain
+        imported = assemble(*arguments)
+        imported.spec.layers[layer].weights.flat[3] += 0.01
+        return imported
 
     monkeypatch.setattr(importer, "assemble", spoilt)
     with pytest.raises(InputError, match=f"differs from the source at lif{layer + 1}"):
@@ -265,7 +291,7 @@ def test_the_proof_finds_one_slightly_wrong_weight(tmp_path, monkeypatch, layer)
 @pytest.mark.parametrize(
     ("outputs", "options", "alarm"),
     [
-        (3, {}, "0"),
+        (3, {}, None),
         (2, {}, "1"),
         (3, {"classes": ["rain", "Fire", "wind"]}, "Fire"),
         (3, {"classes": ["a", "b", "c"], "alarm": "c"}, "c"),

@@ -108,9 +108,13 @@ def _add_listen(parser: ArgumentParser) -> None:
 
 
 def _add_exchange(commands: Any, words: list[str]) -> None:
-    bring = _add_command(commands, "import", "take in an snnTorch or NIR network", "import_model")
+    bring = _add_command(commands, "import", "take in a PyTorch or NIR network", "import_model")
     bring.add_argument("source", metavar="SOURCE", help="a NIR file, or file.py:Class")
     _add_output(bring, "MODEL")
+    bring.add_argument("--data", help="an .npz with typical x, and any y (default: random input)")
+    bring.add_argument(
+        "--expect", metavar="FILE", help="an .npz with x and the source's outputs, to prove against"
+    )
     bring.add_argument("--frontend", metavar="FILE", help="an audio model's front end, in TOML")
     bring.add_argument(
         "--features", help="your own, to check the front end: file.py:function, or an .npz"

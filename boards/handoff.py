@@ -15,6 +15,21 @@ _HERE = Path(__file__).parent
 
 
 @dataclass(frozen=True)
+class UnitFacts:
+    """In the float model's units, an input or output is its offset plus its step times the core's
+    integer."""
+
+    input_bits: int
+    input_signed: bool
+    input_step: float
+    input_offset: float
+    output_steps: list[float]
+    output_offsets: list[float]
+    output_shape: tuple[int, ...]
+    input_shape: tuple[int, ...] = ()  # of a sample, if the firmware takes floats
+
+
+@dataclass(frozen=True)
 class CoreFacts:
     """What the scripts and the PYNQ driver know of one core."""
 
@@ -23,7 +38,9 @@ class CoreFacts:
     firmware: str  # its folder, within the design's
     model_hash: str
     classes: tuple[str, ...]
-    alarm: int
+    task: str
+    alarm: int | None
+    units: UnitFacts
     caveat: str
     latency_cycles: int
     latency_limit: int  # for the regression's gate
@@ -52,6 +69,7 @@ def handoff_files(board: Board, cores: Sequence[CoreFacts]) -> dict[str, str]:
             _HERE / f"templates/{name}.j2",
             board=board,
             cores=cores,
+            any_detector=any(core.task == "detection" for core in cores),
             any_dma=any(core.has_dma for core in cores),
             dma_length_bits=system.DMA_LENGTH_BITS,
             register_span=system.REGISTER_SPAN,

@@ -14,6 +14,7 @@ from pyrospike.data.sensors.spec import SensorFrontEnd
 from pyrospike.detection import rules
 from pyrospike.detection.follower import usual_hop
 from pyrospike.firmware.audio import tables as audio_tables
+from pyrospike.firmware.floats.files import float_files
 from pyrospike.firmware.sensors import tables as sensor_tables
 from pyrospike.graph import integer
 from pyrospike.graph.inputs import InputFormat
@@ -23,6 +24,7 @@ from pyrospike.hw.bus.axi import BUS_BYTES
 from pyrospike.hw.layout import BUS_BITS, input_layout, input_words
 from pyrospike.model.trained import FloatModel
 from pyrospike.modelfile import network_hash
+from pyrospike.quantize.units import output_scale
 
 FIRMWARE = "firmware"  # within a core's folder
 _HERE = Path(__file__).parent
@@ -48,7 +50,7 @@ class Buffer:
         line = system.CACHE_LINE_BYTES
         whole, packet = (input_layout(n.input).beats * BUS_BYTES for n in (network.whole, network))
         offset = ceil(packet / line) * line
-        size = offset + ceil((1 + network.classes) * BUS_BYTES / line) * line
+        size = offset + ceil((1 + network.score_count) * BUS_BYTES / line) * line
         return cls(whole, packet, offset, size)
 
 
@@ -75,10 +77,17 @@ def why_no_c_front_end(
 
 def source_of(trained: FloatModel, network: Network) -> Source | None:
     """Which C front end feeds the network, if any does."""
+    if not trained.is_detector:
+        return None
     form = network.whole.input
     if why_no_c_front_end(trained.frontend, form.sample_shape, form.bits):
         return None
     return "audio" if isinstance(trained.frontend, MelFrontEnd) else "sensors"
+
+
+def takes_floats(trained: FloatModel, network: Network) -> bool:
+    """Whether the firmware has `floats.h`."""
+    return trained.is_imported and not source_of(trained, network)
 
 
 def firmware_files(
@@ -96,7 +105,10 @@ def firmware_files(
     interval = ceil(interval_cycles / clock_mhz)
     values = {
         "network": network,
+        "trained": trained,
         "classes": trained.classes,
+        "scale": output_scale(trained, network),
+        "takes_floats": takes_floats(trained, network),
         "calibration": trained.calibration,
         "source": source,
         "slot": slot,
@@ -133,6 +145,8 @@ def firmware_files(
     files |= {f"lib/{name}": render(_HERE / f"templates/{name}.j2", **values) for name in generated}
     if source:
         files |= _front_end_files(trained, network, source)
+    if takes_floats(trained, network):
+        files |= float_files(trained, network)
     files["Makefile"] = (_HERE / "firmware.mk").read_text()
     return dict(sorted(files.items()))
 

@@ -19,7 +19,8 @@ from amaranth.lib.wiring import In
 from pyrospike.boards.device import Device
 from pyrospike.common.errors import ToolError
 from pyrospike.common.templates import render
-from pyrospike.hw.bus.registers import REGISTERS, RESULT_FIELDS
+from pyrospike.graph.network import Network
+from pyrospike.hw.bus.registers import ALARM, LABEL, LABEL_HIGH, REGISTERS, RESULT_FIELDS
 from pyrospike.hw.core import InferenceCore
 from pyrospike.hw.diagram import block_diagram
 from pyrospike.hw.header import contract, header
@@ -174,6 +175,13 @@ def lint_waivers() -> str:
     return (_FOLDER / WAIVERS).read_text()
 
 
+def _unused_fields(network: Network) -> list[str]:
+    """Those of the result's header that are always zero."""
+    if not network.decides:
+        return [LABEL.name, LABEL_HIGH.name, ALARM.name]
+    return [] if network.classes > 1 << LABEL.width else [LABEL_HIGH.name]
+
+
 def emit(core: InferenceCore, plan: Plan, prefix: str = PREFIX) -> Emitted:
     top, name = top_module(prefix), core_module(prefix)
     plans = {
@@ -195,8 +203,9 @@ def emit(core: InferenceCore, plan: Plan, prefix: str = PREFIX) -> Emitted:
         contract=[*contract(core)[1:], plans[name]],
         words=plan.bus.words,
         bus=plan.bus,
-        classes=plan.network.classes,
+        network=plan.network,
         result=RESULT_FIELDS,
+        unused=_unused_fields(plan.network),
         registers=REGISTERS.values(),
     )
     portable = {f"{top}.v": wrapper, **files.portable}

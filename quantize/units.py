@@ -7,8 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyrospike.common.arrays import Floats
-from pyrospike.graph.ccnn.layer import FRACTION
+from pyrospike.graph.ccnn.layer import FRACTION, CcnnLayer
 from pyrospike.graph.network import Network
+from pyrospike.graph.spiking.general import NeuronsNode
+from pyrospike.graph.spiking.layer import SpikingLayer
 from pyrospike.model.imported.spec import ImportedSpec
 from pyrospike.model.trained import FloatModel
 
@@ -41,12 +43,14 @@ def output_scale(model: FloatModel, network: Network | None) -> OutputScale:
 
 def _unit(model: FloatModel, network: Network) -> Floats | float:
     """A membrane's integer threshold stands for its float one."""
-    if not network.spiking:
+    last = network.whole.layers[-1]
+    if isinstance(last, CcnnLayer):
         return 0.5**FRACTION
-    last, _ = network.spiking[-1]
-    if last.readout == "spikes" or not isinstance(model.spec, ImportedSpec):
+    if not isinstance(last, SpikingLayer | NeuronsNode) or last.readout == "spikes":
+        return 1
+    if not isinstance(model.spec, ImportedSpec):
         return 1
     threshold = model.spec.layers[-1].neurons.threshold.astype(float)
-    units: Floats = threshold / last.threshold / (1 << last.neuron.fraction)
+    units: Floats = threshold / last.neuron.fine_threshold(last.threshold)
     # All share one unit. Smaller thresholds were rounded in it, and the largest was not.
     return float(units[np.argmax(last.threshold)])

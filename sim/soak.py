@@ -119,7 +119,7 @@ def _expected(network: Network, episode: Episode) -> Results:
 def _judge(design: Design, episode: Episode, beats: NDArray[np.uint32], tally: SoakResult) -> None:
     """A reset may cut the last result short; the words before it must still be right."""
     network, (data, keep, last) = design.network, beats.T
-    size = 1 + network.classes
+    size = 1 + network.score_count
     if (keep != ALL_BYTES).any() or (last != (np.arange(len(data)) % size == size - 1)).any():
         raise BrokenCore(f"after {tally['resets']} resets: a result's TKEEP or TLAST is wrong")
     whole, expected = len(data) // size, _expected(network, episode)

@@ -16,7 +16,7 @@ _PAUSE_SECONDS = 100e-6
 
 
 class Fault(Exception):
-    """The core gave no result. This is not "no fire"."""
+    """The core gave no result. Never take that for a safe one."""
 
 
 class _Operations(ctypes.Structure):

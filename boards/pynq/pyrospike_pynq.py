@@ -216,7 +216,8 @@ class Core:
         self._check(self._c.pyro_core_start(ctypes.c_int32(margin)))
 
     def _exchange(self, function: Any, packet: bytes | c_void_p) -> Any:
-        words = (ctypes.c_int32 * (_HEADER_WORDS + len(self.classes)))()
+        scores = int(np.prod(self._facts["units"]["output_shape"]))
+        words = (ctypes.c_int32 * (_HEADER_WORDS + scores))()
         self._check(function(packet, words))
         return words
 

@@ -13,9 +13,10 @@
 
 #define FIELD(word, name) (((word) & name##_MASK) >> name##_SHIFT)
 /* An image ends with the model hash, the CRC, and words for the driver alone: the self-test's
- * label, flags and scores, then the calibration and the complement of its two words' sum. */
+ * label, flags and scores; any scales and the calibration; and the complement of their sum. */
 #define CALIBRATION_WORDS 3
-#define DRIVER_WORDS (2 + PYRO_CLASSES + CALIBRATION_WORDS)
+#define SCALE_WORDS (PYRO_FLOATS ? 2 * PYRO_CLASSES : 0)
+#define DRIVER_WORDS (2 + PYRO_SCORES + SCALE_WORDS + CALIBRATION_WORDS)
 #define HASH_FROM_END (3 + DRIVER_WORDS)
 /* Where a fault of the transport may lie. */
 #if PYRO_STREAM
@@ -50,8 +51,10 @@ static pyro_status load(void)
 {
     const uint32_t words = get(PYRO_REG_IMAGE_WORDS);
     if (!words || image_words != (size_t)words + DRIVER_WORDS) return PYRO_BAD_IMAGE;
-    const uint32_t *const calibration = image + image_words - CALIBRATION_WORDS;
-    if (calibration[2] != ~(calibration[0] + calibration[1])) return PYRO_BAD_IMAGE;
+    uint32_t sum = 0;
+    for (size_t at = image_words - SCALE_WORDS - CALIBRATION_WORDS; at < image_words; at++)
+        sum += image[at];
+    if (sum != UINT32_MAX) return PYRO_BAD_IMAGE;
     const uint32_t *const halves = image + image_words - HASH_FROM_END;
     const uint64_t hash = (uint64_t)halves[1] << 32 | halves[0];
     if (ready && holds(hash)) return PYRO_OK;
@@ -101,7 +104,7 @@ static pyro_status exchange(const void *packet, pyro_result *result)
     const uint32_t header = answer.header;
     memcpy(result->scores, answer.scores, sizeof result->scores);
     result->valid = FIELD(header, PYRO_RESULT_VALID);
-    result->label = FIELD(header, PYRO_RESULT_LABEL);
+    result->label = FIELD(header, PYRO_RESULT_LABEL_HIGH) << 8 | FIELD(header, PYRO_RESULT_LABEL);
     result->flags = FIELD(header, PYRO_RESULT_FLAGS);
     /* The register holds a copy that did not go through the transport. */
     const uint32_t expected = sequence++ << PYRO_RESULT_SEQUENCE_SHIFT;
@@ -206,6 +209,17 @@ pyro_calibration pyro_core_calibration(void)
         memcpy(&calibration, image + image_words - CALIBRATION_WORDS, sizeof calibration);
     return calibration;
 }
+
+#if PYRO_FLOATS
+const pyro_scale *pyro_core_scales(void)
+{
+    static const pyro_scale built[] = PYRO_MODEL_SCALES;
+    static pyro_scale loaded[PYRO_CLASSES];
+    if (!image || image_words < DRIVER_WORDS) return built;
+    memcpy(loaded, image + image_words - CALIBRATION_WORDS - SCALE_WORDS, sizeof loaded);
+    return loaded;
+}
+#endif
 
 pyro_status pyro_core_start(int32_t margin)
 {

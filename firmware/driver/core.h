@@ -9,18 +9,23 @@
 #include "status.h"
 
 typedef struct {
-    uint32_t valid; /* 0 after any failure or flag; the label is then the alarm class */
+    uint32_t valid; /* 0 after any failure or flag; the label is then any alarm class */
     uint32_t label;
     uint32_t flags;
     uint32_t latency_cycles;
-    int32_t scores[PYRO_CLASSES];
+    int32_t scores[PYRO_SCORES];
 } pyro_result;
 
 /* What a model says of its alarm. A window's lead is its alarm score less the best other. */
 typedef struct {
-    int32_t margin; /* a window says fire if its lead and this add up to 0 or more */
+    int32_t margin; /* the alarm wins a window if its lead and this add up to 0 or more */
     int32_t sure;   /* the lead from which a window counts in full */
 } pyro_calibration;
+
+/* In the float model's units, an output is its offset plus its step times its score. */
+typedef struct {
+    float step, offset;
+} pyro_scale;
 
 /* For a loadable core: from the next call on, run the model in `words`, a file from `pyrospike
  * pack`. They must stay in memory, as the driver loads them again after any failure. */
@@ -28,6 +33,11 @@ void pyro_core_use_image(const uint32_t *words, size_t count);
 
 /* The built model's, or that of the image in use. */
 pyro_calibration pyro_core_calibration(void);
+
+#if PYRO_FLOATS
+/* The same for the scales, of which there are PYRO_CLASSES. */
+const pyro_scale *pyro_core_scales(void);
+#endif
 
 /* Opens the port, refuses another model's bitstream, resets the core and any DMA, and tests them
  * on a known vector. `margin` is added to the alarm's score in every later decision. */

@@ -8,7 +8,7 @@
 
 typedef struct {
     uint32_t label, flags;
-    int32_t scores[PYRO_CLASSES];
+    int32_t scores[PYRO_SCORES];
     uint32_t packet[PYRO_PACKET_BYTES / sizeof(uint32_t)];
 } pyro_vector;
 

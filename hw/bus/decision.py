@@ -13,10 +13,7 @@ from pyrospike.hw.layout import BUS_BITS
 
 HEADER = data.FlexibleLayout(
     BUS_BITS,
-    {
-        field.name: data.Field(field.width, field.shift)
-        for field in (*registers.RESULT_FIELDS, registers.LABEL_HIGH)
-    },
+    {field.name: data.Field(field.width, field.shift) for field in registers.RESULT_FIELDS},
 )
 
 

@@ -48,7 +48,7 @@ VALID = Field("valid", 16, 1, "no flag is set")
 ALARM = Field("alarm", 17, 1, "the label is the alarm class")
 LABEL_HIGH = Field("label_high", 18, 6, "the label's bits from 8 up, with over 256 classes")
 SEQUENCE = Field("sequence", 24, 8, "the low bits of SAMPLES before this result")
-RESULT_FIELDS = (LABEL, FLAGS, VALID, ALARM, SEQUENCE)
+RESULT_FIELDS = (LABEL, FLAGS, VALID, ALARM, LABEL_HIGH, SEQUENCE)
 
 EVENT_FIELDS = (
     Field("result", 0, 1, "a result was sent, or waits in DATA"),

@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 from pyrospike.common.arrays import Floats, Ints
 from pyrospike.common.errors import InputError
 from pyrospike.data.classes import class_index
-from pyrospike.data.npz import read_array
+from pyrospike.data.npz import has_labels, read_array
 from pyrospike.data.samples import Samples, evenly_spaced
 from pyrospike.model.imported.spec import ImportedSpec
+from pyrospike.model.trained import FloatModel
 
 
 def read_x(path: Path) -> NDArray[Any]:
@@ -45,18 +46,19 @@ def with_steps(x: NDArray[Any], shape: Sequence[int], steps: int, path: Path) ->
 
 
 def read_samples(
-    spec: ImportedSpec, path: Path, classes: Sequence[str] | None, limit: int | None = None
+    model: FloatModel, path: Path, *, labelled: bool, limit: int | None = None
 ) -> Samples:
-    """At most `limit` evenly spaced samples, with labels if `classes` are given."""
-    raw = read_x(path)
+    """At most `limit` evenly spaced samples. If `labelled`, they have the file's `y`, if any."""
+    spec, raw = model.imported, read_x(path)
     kept = evenly_spaced(len(raw), limit)
-    y = None if classes is None else _labels(path, len(raw), classes)[kept]
     x = with_steps(raw[kept], spec.input_shape, spec.input_steps, path)
+    y = _truth(model, path, len(raw))[kept] if labelled and has_labels(path) else None
     names = [f"{path}[{at}]" for at in kept]
     broken = np.flatnonzero([not np.isfinite(sample).all() for sample in x]).tolist()
     x[broken] = 0
     faults = {at: f"{names[at]}: holds NaN or infinity" for at in broken}
-    return Samples(spec.features(x), names, y, f"all of {path}", faults=faults)
+    source = f"all of {path}" if len(kept) == len(raw) else f"{path}, evenly spaced"
+    return Samples(spec.features(x), names, y, source, faults=faults)
 
 
 def synthetic_samples(spec: ImportedSpec, count: int) -> Samples:
@@ -69,12 +71,53 @@ def synthetic_samples(spec: ImportedSpec, count: int) -> Samples:
     return Samples(spec.features(x + np.float32(spec.offset)), names, source="synthetic samples")
 
 
-def _labels(path: Path, count: int, classes: Sequence[str]) -> Ints:
-    """Numbers count among the outputs; anything else is a class's name."""
+def _truth(model: FloatModel, path: Path, count: int) -> NDArray[Any]:
+    """For each sample; or for each step, if the model gives that and `y` has it."""
+    y = read_array(path, "y", "Save the labels or the true values as `y`.")
+    leading = [(count, model.imported.steps)] if model.outputs.each_step else []
+    leading.append((count,))
+    if model.outputs.task == "regression":
+        return _values(y, [(*each, len(model.classes)) for each in leading], path)
+    return _labels(y, leading, model.classes, path)
+
+
+def _fitting(y: NDArray[Any], shapes: Sequence[tuple[int, ...]]) -> NDArray[Any] | None:
+    """`y` in the first of `shapes` that has as many samples, and differs only by axes of 1."""
+    for shape in shapes:
+        if y.shape[:1] == shape[:1] and fits(y.shape[1:], shape[1:]):
+            return y.reshape(shape)
+    return None
+
+
+def _values(y: NDArray[Any], shapes: Sequence[tuple[int, ...]], path: Path) -> Floats:
+    values = _fitting(y, shapes)
+    if values is None or y.dtype.kind not in "biuf":
+        wanted = " or ".join(str(list(shape)) for shape in shapes)
+        raise InputError(
+            f"{path}: y is {y.dtype} of shape {list(y.shape)}, and the model's values for x are "
+            f"{wanted}. Save y like that, or leave it out."
+        )
+    if not np.isfinite(values).all():
+        raise InputError(f"{path}: y holds NaN or infinity. Remove those samples.")
+    return values.astype(np.float64)
+
+
+def _labels(
+    y: NDArray[Any], shapes: Sequence[tuple[int, ...]], classes: Sequence[str], path: Path
+) -> Ints:
+    """Numbers count among the outputs, text is a class's name, and rows may be one-hot."""
+    is_numeric = y.dtype.kind in "biuf"
+    labels = _fitting(y, shapes)
+    if labels is not None and y.dtype.kind in "US":
+        indices = [class_index(name, classes, path) for name in labels.astype(str).flat]
+        return np.reshape(indices, labels.shape)
+    if labels is not None and is_numeric and np.isin(labels, range(len(classes))).all():
+        return labels.astype(np.int64)
+    rows = _fitting(y, [(*shape, len(classes)) for shape in shapes]) if is_numeric else None
+    if rows is not None and np.isin(rows, (0, 1)).all() and (rows.sum(axis=-1) == 1).all():
+        hot: Ints = rows.argmax(axis=-1)
+        return hot
     cure = f"Save `y` with one name, or number from 0 to {len(classes) - 1}, for each sample."
-    y = read_array(path, "y", cure).ravel()
-    if len(y) == count and y.dtype.kind in "US":
-        return np.array([class_index(name, classes, path) for name in y.astype(str)])
-    if len(y) != count or y.dtype.kind not in "biuf" or not np.isin(y, range(len(classes))).all():
-        raise InputError(f"{path}: y does not label its {count} samples. {cure}")
-    return y.astype(np.int64)
+    if y.dtype.kind == "f" and (y != np.rint(y)).any():
+        cure += " If the network gives values, import it with --task regression."
+    raise InputError(f"{path}: y does not label its {shapes[0][0]} samples. {cure}")

@@ -1,7 +1,7 @@
 """Choosing the codes of a spiking network's input, and finding samples that they cannot hold."""
 
 from math import ceil
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from msgspec import structs
@@ -80,14 +80,31 @@ def range_format(graph: FloatGraph, low: float, high: float, bits: CodeBits | No
     return InputFormat(graph.shape, bits, signed, step or 1.0, zero, graph.input_steps)
 
 
-def misfits(form: InputFormat, x: Floats) -> dict[int, str]:
-    """Samples whose codes would say something else than they do. Slight saturation is no fault."""
-    low, high = (form.offset + form.step * code for code in form.range)
+class InputLimits(NamedTuple):
+    """Slight saturation is no fault, so these lie beyond the codes' range."""
+
+    lowest: float
+    highest: float
+    whole: bool  # the codes are counts
+
+
+def _ends(form: InputFormat) -> list[float]:
+    return [form.offset + form.step * code for code in form.range]
+
+
+def input_limits(form: InputFormat) -> InputLimits:
+    low, high = _ends(form)
     slack, counts = (high - low) / 2, form.step == 1 and form.bits < USUAL_BITS
+    return InputLimits(low - slack, high + slack, counts and not form.offset % 1)
+
+
+def misfits(form: InputFormat, x: Floats) -> dict[int, str]:
+    """Samples whose codes would say something else than they do."""
+    (low, high), limits = _ends(form), input_limits(form)
     found = {}
     for at, sample in enumerate(x):
-        if sample.min() < low - slack or sample.max() > high + slack:
+        if sample.min() < limits.lowest or sample.max() > limits.highest:
             found[at] = f"has values far outside {low:.4g} to {high:.4g}, the quantized range"
-        elif counts and not form.offset % 1 and (sample != np.rint(sample)).any():
+        elif limits.whole and (sample != np.rint(sample)).any():
             found[at] = "has fractions, and the model was quantized for whole numbers"
     return found

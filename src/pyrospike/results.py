@@ -6,7 +6,7 @@ Those of `verify` and `demo` are in `report/results.py`.
 from typing import NotRequired, TypedDict
 
 from pyrospike.boards.resources import Amounts
-from pyrospike.model.metrics import Metrics
+from pyrospike.model.metrics import Errors, Metrics
 
 TableRow = dict[str, str | float | None]  # only ever printed
 
@@ -48,7 +48,12 @@ class Estimate(Amounts):
 
 class Quantization(TypedDict, total=False):
     agreement: float
+    warning: str  # if the integers are far from the float model
     model: str
+    # Of a model that gives values:
+    float_error: Errors  # these two against `y`
+    integer_error: Errors
+    against_float: Errors
     # Of a spiking network:
     input: str
     method: str
@@ -104,26 +109,43 @@ class Exported(TypedDict):
     graph: str
 
 
-class Evaluation(Metrics):
+class Evaluation(TypedDict, total=False):
     engine: str
     data: str
+    samples: int
+    # Of labelled samples, as in `Metrics`:
+    accuracy: float
+    precision: float
+    recall: float
+    f1: float
+    confusion: list[list[int]]
+    averaged: str
     classes: list[str]
+    # Of samples with true values:
+    error: Errors
+    # Of samples without `y`, one of:
+    agreement: float
+    against_float: Errors
     invalid: int
     first_fault: str | None
     trained_on: int
 
 
-class Prediction(TypedDict):
+class Prediction(TypedDict, total=False):
+    """A model that answers at each step has a list of each answer, by step."""
+
     sample: str
-    label: str
-    scores: list[float]
+    label: str | list[str]  # these two only of a model that decides
+    scores: list[float] | list[list[float]]
+    values: list[float] | list[list[float]]  # in the float model's units, unless the scores are
     valid: bool
     fault: str | None
 
 
 class Predictions(TypedDict):
     engine: str
-    classes: list[str]
+    classes: NotRequired[list[str]]
+    outputs: NotRequired[list[str]]  # in place of `classes`, of a model that gives values
     results: list[Prediction]
 
 

@@ -14,7 +14,7 @@ from pyrospike.common.errors import InputError, ToolError
 from pyrospike.data.samples import Samples
 from pyrospike.families import family_of
 from pyrospike.graph import integer
-from pyrospike.graph.decision import Results
+from pyrospike.graph.decision import NO_ALARM, Results
 from pyrospike.graph.network import Network
 from pyrospike.model.trained import FloatModel
 from pyrospike.modelfile import Model, model_bytes
@@ -45,7 +45,7 @@ def default_engine(model: Model) -> Engine:
 
 
 def run_engine(model: Model, name: PathArgument, samples: Samples, engine: Engine) -> Results:
-    """A sample with a fault comes out as the alarm class, whatever the engine made of it."""
+    """A detector gives a sample with a fault the alarm class, whatever the engine made of it."""
     if engine == "float":
         try:
             results = family_of(model.trained).run_float(model.trained, samples.x)
@@ -62,9 +62,9 @@ def run_engine(model: Model, name: PathArgument, samples: Samples, engine: Engin
         raise InputError(f"the engine must be float, integer or rtl, not {engine!r}.")
     alarm = model.trained.classes.index(model.trained.alarm)
     for at, doubt in samples.doubts.items():
-        if results.labels[at] != alarm:
+        if model.trained.is_detector and results.labels[at] != alarm:
             samples.faults.setdefault(at, doubt)
-    return with_faults(results, samples, alarm)
+    return with_faults(results, samples, alarm if model.trained.is_detector else NO_ALARM)
 
 
 def mark_misfits(samples: Samples, trained: FloatModel, network: Network) -> None:
@@ -75,7 +75,8 @@ def mark_misfits(samples: Samples, trained: FloatModel, network: Network) -> Non
 
 def with_faults(results: Results, samples: Samples, alarm: int) -> Results:
     labels = results.labels.copy()
-    labels[[*samples.faults, *samples.doubts]] = alarm
+    if alarm != NO_ALARM:
+        labels[[*samples.faults, *samples.doubts]] = alarm
     return Results(results.scores, results.flags, labels)
 
 

@@ -1,15 +1,16 @@
 """All that `build` writes beside the Verilog: firmware, scripts, drivers and a regression."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from pyrospike.boards.catalog import Board
-from pyrospike.boards.handoff import CoreFacts, handoff_files
+from pyrospike.boards.handoff import CoreFacts, UnitFacts, handoff_files
 from pyrospike.boards.system import CoreSite
 from pyrospike.common.arrays import Ints
 from pyrospike.detection.follower import usual_hop
-from pyrospike.firmware.generate import FIRMWARE, Buffer, firmware_files, source_of
+from pyrospike.firmware.generate import FIRMWARE, Buffer, firmware_files, source_of, takes_floats
 from pyrospike.frontends import front_end_of, streaming_front_end_of
 from pyrospike.graph import integer
 from pyrospike.graph.hops import HopNetwork
@@ -19,6 +20,7 @@ from pyrospike.hw.manifest import MANIFEST, Design, load_design
 from pyrospike.hw.plan.planner import Plan
 from pyrospike.model.trained import FloatModel
 from pyrospike.modelfile import network_hash
+from pyrospike.quantize.units import output_scale
 
 GOLDEN_VECTORS = 8
 LATENCY_ALLOWANCE = 1.1  # of the regression's gate, over the planned cycles
@@ -73,6 +75,17 @@ def _as_one_stream(codes: Ints, network: HopNetwork) -> Ints:
     return codes
 
 
+def _units(trained: FloatModel, network: Network) -> UnitFacts:
+    form, scale = network.whole.input, output_scale(trained, network)
+    given = (network.steps, network.classes) if network.each_step else (network.classes,)
+    outputs = scale.step.tolist(), scale.offset.tolist(), given
+    units = UnitFacts(form.bits, form.signed, form.step, form.offset, *outputs)
+    if not takes_floats(trained, network):
+        return units
+    steps = (form.steps,) if form.steps > 1 else ()
+    return replace(units, input_shape=(*steps, *trained.imported.input_shape))
+
+
 def _facts(trained: FloatModel, plan: Plan, site: CoreSite) -> CoreFacts:
     network, buffer = plan.network, Buffer.of(plan.network)
     facts = CoreFacts(
@@ -81,7 +94,9 @@ def _facts(trained: FloatModel, plan: Plan, site: CoreSite) -> CoreFacts:
         firmware=site.path(FIRMWARE),
         model_hash=f"{network_hash(network):016x}",
         classes=trained.classes,
-        alarm=network.alarm,
+        task=trained.outputs.task,
+        alarm=network.alarm if trained.is_detector else None,
+        units=_units(trained, network),
         caveat=trained.caveat,
         latency_cycles=plan.latency,
         latency_limit=round(plan.latency * LATENCY_ALLOWANCE),

@@ -32,13 +32,15 @@ class Trial:
 
     @property
     def loss(self) -> float:
-        return float(
-            round(100 * (self.summary["float_accuracy"] - self.summary["integer_accuracy"]), 6)
-        )
+        """In points of accuracy; of values, in points of R squared against the float model."""
+        summary = self.summary
+        if "against_float" in summary:
+            return round(100 * (1 - summary["against_float"]["r2"]), 6)
+        return round(100 * (summary["float_accuracy"] - summary["integer_accuracy"]), 6)
 
     def keeps(self, max_loss: float) -> bool:
         agreement = min(LEAST_AGREEMENT, 1 - max_loss / 100)
-        return self.loss <= max_loss and self.summary["agreement"] >= agreement
+        return self.loss <= max_loss and self.summary.get("agreement", 1) >= agreement
 
     def cost(self, goal: Goal) -> tuple[float, float]:
         if not self.plan:
@@ -58,7 +60,7 @@ def search(
     def attempt(rungs: tuple[int, ...]) -> Trial:
         bits, prune = zip(*(LADDER[rung] for rung in rungs), strict=True)
         network, summary = quantize(bits, prune)
-        if "integer_accuracy" not in summary:
+        if not summary.keys() & {"integer_accuracy", "against_float"}:
             raise InputError("the search needs labelled validation samples. Give more data.")
         try:
             plans = candidates(network, board.budget, board.fabric, max_bus_bits=board.widest_bus)
@@ -72,9 +74,11 @@ def search(
 
     first = attempt((0,))
     if not first.keeps(max_loss):
+        agreement = first.summary.get("agreement")
+        detail = "of R squared" if agreement is None else f"and agree with float on {agreement:.1%}"
         raise InputError(
-            f"even {LADDER[0][0]}-bit weights lose {first.loss:.2f} points and agree with float on "
-            f"{first.summary['agreement']:.1%}. Allow more with --max-loss, or set --bits yourself."
+            f"even {LADDER[0][0]}-bit weights lose {first.loss:.2f} points {detail}. Allow more "
+            "with --max-loss, or set --bits yourself."
         )
     sizes = [layer.weights.size for layer, _ in first.network.spiking]
     best = Trial((0,) * len(sizes), first.network, first.summary, first.plan)

@@ -16,6 +16,7 @@ from pyrospike.common.arrays import Ints
 from pyrospike.common.drafts import draft_folder
 from pyrospike.common.errors import ToolError
 from pyrospike.data.audio.spec import MelFrontEnd
+from pyrospike.data.npz import data_path
 from pyrospike.data.samples import evenly_spaced
 from pyrospike.data.sensors.spec import SensorFrontEnd
 from pyrospike.detection.alarm import Alarm, rule_of
@@ -55,7 +56,7 @@ def check_system(
     if load is not None:
         model = open_model(load)
         other = model.trained, integer_network(model, load), image_for(design, model, load)
-    stream = _read_stream(design, None if data is None else Path(data), split, limit)
+    stream = _read_stream(design, None if data is None else data_path(data), split, limit)
     log.info("Simulating the firmware and the core together")
     findings: SystemFindings = {"front_end": None, "detector": None}
     failures: list[str] = []

@@ -61,7 +61,7 @@ def quantize(
     summary = spiking.describe(network)
     summary["validation"] = _describe(validation)
     if len(validation):
-        summary |= spiking.compare(network, run_float(model, validation.x), validation)
+        summary |= spiking.compare(model, network, run_float(model, validation.x), validation)
     calibration, summary["margin_from"] = calibrate(model, network, validation, train)
     summary["margin"], summary["sure_lead"] = calibration.margin, calibration.sure
     return network, summary

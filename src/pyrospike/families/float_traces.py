@@ -4,9 +4,10 @@ import numpy as np
 import torch
 
 from pyrospike.common.arrays import Floats, Traces
-from pyrospike.graph.decision import Results, decide, read_out
+from pyrospike.graph.decision import NO_ALARM, Results, decide
 from pyrospike.graph.network import Network
 from pyrospike.graph.node import Node
+from pyrospike.graph.read_out import READ_OUT, ReadOutNode, alarm_of
 from pyrospike.graph.spiking.general import NeuronsNode
 from pyrospike.graph.spiking.layer import SpikingLayer
 from pyrospike.model.csnn.layers import live_part
@@ -20,6 +21,7 @@ from pyrospike.model.spiking.engine import (
     run_graph,
 )
 from pyrospike.model.spiking.layer import FloatLayer
+from pyrospike.model.trained import FloatModel
 from pyrospike.quantize.spiking.inputs import float_input, poisson_format
 from pyrospike.sim.reference import live_traces
 
@@ -33,24 +35,27 @@ def _run(spec: ImportedSpec, network: Network | None, x: Floats) -> list[Activit
     return list(run_graph(spec.graph, given))
 
 
-def _decide(spec: ImportedSpec, last: Activity, alarm: int) -> Results:
-    values = by_position(last.output)[:, 0, 0]
-    return decide(*read_out(values, spec.layers[-1].readout), alarm)
+def _decide(model: FloatModel, last: Activity) -> Results:
+    outputs, alarm, scoring = model.outputs, alarm_of(model), model.imported.layers[-1].readout
+    node = ReadOutNode(READ_OUT, scoring, outputs.members, outputs.each_step, alarm != NO_ALARM)
+    return decide(*node.read(by_position(last.output)[:, 0, 0]), alarm)
 
 
-def run_imported(spec: ImportedSpec, alarm: int, x: Floats) -> Results:
+def run_imported(model: FloatModel, x: Floats) -> Results:
+    spec = model.imported
     parts = (_run(spec, None, x[at])[-1] for at in batches(spec.graph, len(x)))
-    return Results.joined([_decide(spec, last, alarm) for last in parts])
+    return Results.joined([_decide(model, last) for last in parts])
 
 
-def trace_imported(spec: ImportedSpec, network: Network, x: Floats) -> tuple[Results, Traces]:
+def trace_imported(model: FloatModel, network: Network, x: Floats) -> tuple[Results, Traces]:
     """Currents and membranes are in the integers' units."""
+    spec = model.imported
     activities, traces = _run(spec, network, x), Traces()
     vertices = {vertex.name: vertex for vertex in network.vertices}
     for trained, found in zip(spec.layers, activities, strict=True):
         vertex = vertices[trained.name]
         traces |= live_traces(vertex, _as_integers(trained, vertex.node, found), currents=True)
-    return _decide(spec, activities[-1], network.alarm), traces
+    return _decide(model, activities[-1]), traces
 
 
 def _as_integers(trained: FloatLayer, node: Node, found: Activity) -> Activity:

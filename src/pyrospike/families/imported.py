@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from msgspec import structs
 
 from pyrospike.common.arrays import Floats, Traces
 from pyrospike.common.errors import InputError
@@ -11,13 +12,13 @@ from pyrospike.data.audio.clips import labelled_samples
 from pyrospike.data.audio.mel import full_scale_db
 from pyrospike.data.audio.spec import MelFrontEnd
 from pyrospike.data.audio.splits import split_recordings
-from pyrospike.data.npz import has_labels
 from pyrospike.data.samples import Samples, evenly_spaced
 from pyrospike.families import spiking
 from pyrospike.frontends.mel import as_steps
-from pyrospike.graph.decision import Results
+from pyrospike.graph.decision import NO_ALARM, Results
 from pyrospike.graph.inputs import InputFormat
 from pyrospike.graph.network import Network
+from pyrospike.graph.read_out import alarm_of
 from pyrospike.model.imported.dataset import read_samples
 from pyrospike.model.trained import FloatModel
 from pyrospike.quantize.spiking import inputs
@@ -26,6 +27,7 @@ from pyrospike.results import Quantization
 
 _CALIBRATION_VALUES = 1 << 27  # of the largest layer, over all samples
 _FEWEST_SAMPLES, _MOST_SAMPLES = 32, 2048
+_REGRESSION_INPUT_BITS: inputs.CodeBits = 16
 
 
 def quantize(
@@ -35,20 +37,28 @@ def quantize(
     from pyrospike.model.spiking.engine import largest_map
     from pyrospike.quantize.spiking.quantizer import quantize_graph
 
-    graph, alarm = model.imported.graph, model.classes.index(model.alarm)
+    graph, outputs = model.imported.graph, model.outputs
     affordable = min(max(_CALIBRATION_VALUES // largest_map(graph), _FEWEST_SAMPLES), _MOST_SAMPLES)
     typical, held = _calibration_samples(model, data, options.samples, affordable)
     form = _input_format(model, [each.x for each in (typical, held) if len(each)], options)
-    network = quantize_graph(graph, form, alarm, typical.x, options)
-    summary: Quantization = {
+    by_neuron = quantize_graph(graph, form, NO_ALARM, typical.x, options)
+    ending = {"each_step": outputs.each_step, "members": outputs.members}
+    try:
+        network = structs.replace(
+            by_neuron, classes=len(model.classes), alarm=alarm_of(model), **ending
+        )
+    except ValueError as error:
+        raise InputError(f"the core cannot hold this network: {error}. Make it smaller.") from None
+    validation = f"{len(held)} samples of {held.source}"
+    if not len(held):
+        held, validation = typical, "the same samples, as no others are left"
+    return network, {
         "input": _describe(form),
         **spiking.describe(network),
         "calibration": f"{len(typical)} samples of {typical.source}",
-        "validation": f"{len(held)} samples of {held.source}" if len(held) else "none are left",
+        "validation": validation,
+        **spiking.compare(model, network, run_float(model, held.x), held),
     }
-    if len(held):
-        summary |= spiking.compare(network, run_float(model, held.x), held)
-    return network, summary
 
 
 def _calibration_samples(
@@ -64,9 +74,8 @@ def _calibration_samples(
         )
         typical = typical.spread(wanted or affordable)
     else:
-        classes = model.classes if has_labels(data) else None
         limit = (wanted or affordable) + affordable
-        samples = _faultless(read_samples(model.imported, data, classes, limit))
+        samples = _faultless(read_samples(model, data, labelled=True, limit=limit))
         half = list(range(0, len(samples), 2))
         chosen = evenly_spaced(len(samples), wanted) if wanted else half
         others = sorted(set(range(len(samples))) - set(chosen))
@@ -100,6 +109,8 @@ def _input_format(
         return inputs.range_format(spec.graph, frontend.floor_db, full_scale_db(frontend), bits)
     whole = all((sample == np.rint(sample)).all() for part in parts for sample in part)
     form = inputs.whole_format(spec.graph, low, high, bits) if whole else None
+    if model.outputs.task == "regression":  # a decision survives a spike out of place; a value less
+        bits = bits or _REGRESSION_INPUT_BITS
     return form or inputs.range_format(spec.graph, low, high, bits)
 
 
@@ -114,10 +125,10 @@ def _describe(form: InputFormat) -> str:
 def run_float(model: FloatModel, x: Floats) -> Results:
     from pyrospike.families import float_traces
 
-    return float_traces.run_imported(model.imported, model.classes.index(model.alarm), x)
+    return float_traces.run_imported(model, x)
 
 
 def trace_float(model: FloatModel, network: Network, x: Floats) -> tuple[Results, Traces]:
     from pyrospike.families import float_traces
 
-    return float_traces.trace_imported(model.imported, network, x)
+    return float_traces.trace_imported(model, network, x)

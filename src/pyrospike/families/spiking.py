@@ -6,9 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyrospike.data.samples import Samples
+from pyrospike.families.answers import Answers
 from pyrospike.graph import integer
 from pyrospike.graph.decision import Results
 from pyrospike.graph.network import Network
+from pyrospike.model.trained import FloatModel
 from pyrospike.results import Quantization
 
 
@@ -25,11 +27,18 @@ def describe(network: Network) -> Quantization:
     }
 
 
-def compare(network: Network, floating: Results, held: Samples) -> Quantization:
-    quantized = integer.run(network, network.input.encode(held.x)).labels
+def compare(model: FloatModel, network: Network, floats: Results, held: Samples) -> Quantization:
+    floating = Answers.of(model, None, floats)
+    quantized = Answers.of(model, network, integer.run(network, network.input.encode(held.x)))
     summary: Quantization = {}
+    if not quantized.decides:
+        if held.y is not None:
+            summary["float_error"] = floating.errors(held.y)
+            summary["integer_error"] = quantized.errors(held.y)
+        summary["against_float"] = quantized.errors(floating.values)
+        return summary
     if held.y is not None:
-        summary["float_accuracy"] = share(floating.labels == held.y)
-        summary["integer_accuracy"] = share(quantized == held.y)
-    summary["agreement"] = share(floating.labels == quantized)
+        summary["float_accuracy"] = round(floating.accuracy(held.y), 4)
+        summary["integer_accuracy"] = round(quantized.accuracy(held.y), 4)
+    summary["agreement"] = share(floating.labels == quantized.labels)
     return summary

@@ -81,7 +81,7 @@ def _add_target(parser: ArgumentParser) -> None:
 def _add_timing(parser: ArgumentParser, *more: tuple[str, type, str, str, object]) -> None:
     confirm = "{audio:g} seconds, or {sensors:g} rows".format(**rules.CONFIRM)
     for flag, kind, unit, meaning, default in (
-        ("--hop", float, "SECONDS", "between windows of sound", rules.HOP_SECONDS),
+        ("--hop", float, "SECONDS", "between windows of sound", f"about {rules.HOP_SECONDS}"),
         ("--confirm", float, "TIME", "from a sure fire's first window to its alarm", confirm),
         *more,
     ):
@@ -224,7 +224,7 @@ def make_parser(words: list[str]) -> ArgumentParser:
         help="also send N random samples among stalls, resets and bad packets",
     )
     verify.add_argument(
-        "--system", action="store_true", help="also run the firmware, through a model of the DMA"
+        "--system", action="store_true", help="also run the firmware against the Verilog"
     )
     verify.add_argument(
         "--load", metavar="MODEL", help="with --system: also load this model into a loadable core"

@@ -44,7 +44,8 @@ class StepOrderDesign:
             span=1,
             group=gcd(source.group, self.group),
             row_taps=groups,
-            row_stride=groups,
+            # A stride doubles the memory, so that the next position can come in meanwhile.
+            row_stride=groups if rows * columns > 1 or groups == 1 else 0,
         )
 
     @property

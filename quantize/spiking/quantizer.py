@@ -41,8 +41,6 @@ def quantize_graph(
     run: FloatRun | None = None,
 ) -> Network:
     """Calibrates on `typical` features. `run` is a faster way to the float layers' spikes."""
-    if any(layer.source or layer.branches for layer in graph.layers):
-        raise InputError("the core has no hardware for branches.")
     names = tuple(layer.name for layer in graph.layers)
     widths = dict(zip(names, options.per_layer(names), strict=True))
     quantizer = _Quantizer(graph, form, Examples(graph, form, typical, run))

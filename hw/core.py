@@ -7,7 +7,7 @@ from amaranth.lib.wiring import In, Out
 from pyrospike.boards.device import Device
 from pyrospike.boards.resources import Resources
 from pyrospike.graph.decision import Flag
-from pyrospike.graph.network import INPUT, Network
+from pyrospike.graph.network import Network
 from pyrospike.hw.assembly import Assembly
 from pyrospike.hw.bus.aligner import RowAligner
 from pyrospike.hw.bus.axi import AXI_LITE, AXI_STREAM, axi_stream
@@ -18,6 +18,7 @@ from pyrospike.hw.bus.framer import Framer
 from pyrospike.hw.bus.loader import ImageFormat, Loader
 from pyrospike.hw.bus.values import ValueSender
 from pyrospike.hw.bus.width import InputBus
+from pyrospike.hw.edges import connect_stages
 from pyrospike.hw.layout import BUS_BITS, input_layout
 from pyrospike.hw.stage import Stage
 from pyrospike.modelfile import network_hash
@@ -100,20 +101,20 @@ class InferenceCore(Assembly):
         hold = DomainRenamer("shell")
         m.submodules.framer, m.submodules.decision = hold(framer), hold(decision)
 
-        edges, words = {INPUT: framer.o}, self._add_loader(m, control)
+        codes, words = framer.o, self._add_loader(m, control)
         if self._bus.splits_rows:
             m.submodules.aligner = aligner = hold(RowAligner(self._bus))
             wiring.connect(m, framer.o, aligner.i)
-            edges[INPUT] = aligner.o
-        for vertex, stage in zip(self._network.vertices, self.stages, strict=True):
+            codes = aligner.o
+        stages = []
+        for stage in self.stages:
             ports = self.instantiate(m, stage_instance(stage.name), stage.name, stage_reset)
-            (source,) = vertex.inputs
-            wiring.connect(m, edges.pop(source), ports.i)
-            edges[vertex.name] = ports.o
+            stages.append(ports)
             if stage.loadable:
                 wiring.connect(m, words, ports.load_i)
                 words = ports.load_o
-        wiring.connect(m, edges[vertex.name], decision.scores)
+        scores = connect_stages(m, self._network.vertices, stages, codes, stage_reset)
+        wiring.connect(m, scores, decision.scores)
         wiring.connect(m, framer.receipts, decision.receipts)
         packets, results = wiring.flipped(self.s_axis), wiring.flipped(self.m_axis)
         if streaming:

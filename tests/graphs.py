@@ -1,8 +1,10 @@
 """Seeded synthetic networks that branch, recur and have every kind of neuron."""
 
+from unittest.mock import patch
+
 import numpy as np
 from msgspec import structs
-from networks import random_codes
+from networks import check_plan, random_codes, random_plan
 
 from pyrospike.graph.inputs import POISSON_ENCODER, InputFormat
 from pyrospike.graph.network import INPUT, Network
@@ -11,8 +13,11 @@ from pyrospike.graph.spiking.join import JoinNode
 from pyrospike.graph.spiking.layer import SpikingLayer
 from pyrospike.graph.spiking.neuron import Neuron
 from pyrospike.graph.spiking.pooling import PoolNode
+from pyrospike.hw.plan import buffers
 from pyrospike.model.spiking.layer import NO_PADDING, Pooling
 from pyrospike.quantize.spiking.growing import GrowingGraph
+
+QUICK_LUTS = 4000  # of a core that compiles in a moment
 
 
 class Drawing:
@@ -231,3 +236,13 @@ def random_graph(rng, given_form=None):
     else:
         draw.neurons(draw.currents(last, draw.pick(2, 3, 4)), readout=reads)
     return draw.network()
+
+
+def check_random_graph(seed, folder):
+    """As `check_random_design`. Odd seeds get only the buffers that rule a deadlock out."""
+    rng = np.random.default_rng(seed)
+    network = random_graph(rng)
+    with patch.object(buffers, "SAMPLES_AHEAD", 0 if seed % 2 else buffers.SAMPLES_AHEAD):
+        plans = [random_plan(network, rng) for _ in range(8)]
+    quick = (plan for plan in plans if plan.resources.lut < QUICK_LUTS)
+    return check_plan(next(quick, min(plans, key=lambda plan: plan.area)), rng, seed, folder)

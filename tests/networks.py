@@ -176,12 +176,15 @@ def write_design(plan, folder):
     return load_design(folder)
 
 
-def check_random_design(seed, folder, draw=random_network):
+def check_random_design(seed, folder):
     """A random network and plan under cocotb with stalls. Returns whether snnTorch took part."""
     rng = np.random.default_rng(seed)
-    network = draw(rng)
-    loadable = seed % 5 == 4 and draw is random_network
-    design = write_design(random_plan(network, rng, loadable=loadable), folder)
+    plan = random_plan(random_network(rng), rng, loadable=seed % 5 == 4)
+    return check_plan(plan, rng, seed, folder)
+
+
+def check_plan(plan, rng, seed, folder):
+    network, design = plan.network, write_design(plan, folder)
     codes = random_codes(network.input, 5, rng)
     codes[1], codes[2] = network.input.range
     reference = trace_snntorch(network, codes) if network.equals_snntorch else {}

@@ -26,7 +26,9 @@ class Stages(Assembly):
 
     def __init__(self, vertices, designs):
         self._vertices, stages = vertices, [designs[each.name].build() for each in vertices]
-        super().__init__({"i": stages[0].signature.members["i"], "o": stages[-1].signature.members["o"]})
+        super().__init__(
+            {"i": stages[0].signature.members["i"], "o": stages[-1].signature.members["o"]}
+        )
         self.parts.update({stage.name: stage for stage in stages})
 
     def elaborate(self, platform):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import numpy as np
 
@@ -22,7 +23,8 @@ from pyrospike.sim.compare import (
     first_mismatches,
     packet_traces,
 )
-from pyrospike.sim.verilator import HARNESS, verilate
+from pyrospike.sim.outputs import ACTIVITY
+from pyrospike.sim.verilator import ACTIVITY_FLAGS, harness, verilate
 
 
 class BrokenCore(Exception):
@@ -49,13 +51,21 @@ def watchdog_cycles(design: Design) -> int:
 
 
 class BulkSimulator:
-    """Each `run` is a process of its own, so threads may share a simulator."""
+    """Each `run` is a process of its own, so threads may share a simulator.
 
-    def __init__(self, design: Design) -> None:
-        self._design = design
-        model = verilate(design.verilog(), top_module(design.manifest.prefix))
-        self._top = model.top
-        self._program = model.program({"bulk.cpp": (HARNESS / "bulk.cpp").read_bytes()})
+    If `activity` names a folder, a run leaves its switching activity there, at the board's clock.
+    """
+
+    def __init__(self, design: Design, activity: Path | None = None) -> None:
+        self._design, self._activity = design, activity
+        sources, options = harness("bulk.cpp", "probes.h"), []
+        if activity:
+            options += ACTIVITY_FLAGS
+            picoseconds = round(500_000 / design.manifest.board.clock_mhz)
+            settings = f'#define ACTIVITY "{ACTIVITY}"\n#define HALF_PERIOD {picoseconds}\n'
+            sources["bulk.cpp"] = settings.encode() + sources["bulk.cpp"]
+        model = verilate(design.verilog(), top_module(design.manifest.prefix), *options)
+        self._top, self._program = model.top, model.program(sources)
 
     def run_samples(self, codes: Ints) -> BulkRun:
         """A streaming core gets each sample in hops. Every hop is checked against the streaming
@@ -85,7 +95,7 @@ class BulkSimulator:
         for stage, probe in probes:
             scope = f"{self._top}.core.{stage_instance(stage)}.{probe.within}".rstrip(".")
             command += [scope, probe.valid_wire, probe.data_wire]
-        done = run_child(command, words.tobytes())
+        done = run_child(command, words.tobytes(), cwd=self._activity)
         if done.returncode:
             raise BrokenCore(done.stderr.decode(errors="replace").strip() or "the simulator died")
         latencies, beats, *records = _records(done.stdout)

@@ -17,13 +17,14 @@ from pyrospike.sim.provenance import examine
 REPORT = "report"
 PAGE, FINDINGS = "report.html", "report.json"
 JUNIT, LOG, WAVEFORM = "junit.xml", "cocotb.log", "waveform.vcd"
+ACTIVITY = "activity.saif"
 _VERDICTS = (JUNIT, FINDINGS, PAGE)
 _REGRESSION_CASE = b'test_design" name="test_check['  # as pytest's JUnit file names it
 
 
 def report_files(folder: Path) -> list[Path]:
     """What `verify` left in a design's folder."""
-    paths = (folder / REPORT / name for name in (*_VERDICTS, LOG, WAVEFORM))
+    paths = (folder / REPORT / name for name in (*_VERDICTS, LOG, WAVEFORM, ACTIVITY))
     return [path for path in paths if path.exists()]
 
 
@@ -73,8 +74,9 @@ def drafting_report(folder: Path) -> Iterator[Path]:
     with draft_folder() as drafts:
         yield drafts
         for path in report_files(folder):
-            path.unlink(missing_ok=True)
-        for name in (*_VERDICTS, LOG):
+            if path.name != ACTIVITY:  # which holds for as long as the design does
+                path.unlink(missing_ok=True)
+        for name in (*_VERDICTS, LOG, ACTIVITY):
             if (drafts / name).exists():
                 write_whole(report / name, (drafts / name).read_bytes())
         if (drafts / WAVEFORM).exists():

@@ -18,19 +18,23 @@ from pyrospike.hw.emit import core_module, top_module
 from pyrospike.hw.manifest import Design
 from pyrospike.sim.bench import GROUP_VARIABLE
 from pyrospike.sim.bench.job import JOB_VARIABLE, Job
+from pyrospike.sim.bench.pacing import CLOCK_NS
 from pyrospike.sim.outputs import JUNIT, LOG, WAVEFORM
 from pyrospike.sim.results import BenchResult
-from pyrospike.sim.verilator import COVERAGE_FLAGS, verilate
+from pyrospike.sim.verilator import COVERAGE_FLAGS, harness, verilate
 
 COVERAGE = "coverage.dat"  # as cocotb names it
 
 
-def _compile_verilator(design: Design, top: str, *options: str) -> Path:
-    main = cocotb_tools.config.share_dir / "lib/verilator/verilator.cpp"
+def _compile_verilator(design: Design, top: str, clock: str, *options: str) -> Path:
+    sources = harness("cocotb.cpp", "probes.h")
+    half = CLOCK_NS * 1000 // 2 if clock == "aclk" else 1 << 62  # a stage's bench has its own clock
+    settings = f"#define CLOCK {clock}\n#define HALF_PERIOD {half}\n"
+    sources["cocotb.cpp"] = settings.encode() + sources["cocotb.cpp"]
     libraries = cocotb_tools.config.libs_dir
     program = verilate(design.verilog(), top, *options).program(
-        {"cocotb.cpp": main.read_bytes()},
-        libraries=f'"-Wl,-rpath,{libraries}" "-L{libraries}" -lcocotbvpi_verilator',
+        sources,
+        libraries=f'-rdynamic "-Wl,-rpath,{libraries}" "-L{libraries}" -lcocotbvpi_verilator',
     )
     return program.parent
 
@@ -80,7 +84,7 @@ def run_regression(
         if icarus:
             built = _compile_icarus(job.design, top, scratch)
         else:
-            built = _compile_verilator(job.design, top, *options)
+            built = _compile_verilator(job.design, top, "clk" if stage else "aclk", *options)
         job.save(scratch / "job.npz")
         # These are how the runner reports a failed test, and a simulator that died.
         with contextlib.suppress(SystemExit, RuntimeError), mortal_group() as group:
@@ -96,11 +100,11 @@ def run_regression(
                     JOB_VARIABLE: str(scratch / "job.npz"),
                     GROUP_VARIABLE: str(group),
                     "PYTHONWARNINGS": "ignore::DeprecationWarning",  # from cocotbext-axi
+                    "COCOTB_REWRITE_ASSERTION_FILES": "*/sim/bench/*.py",
                 },
-                test_args=["--trace-file", WAVEFORM] if waves else [],
+                test_args=[WAVEFORM] if waves else [],
                 test_filter=only,
                 seed=seed,
-                waves=waves,
             )
         write_whole(output / LOG, (scratch / LOG).read_bytes())
         if not (scratch / JUNIT).exists():
@@ -109,6 +113,10 @@ def run_regression(
         write_whole(output / JUNIT, (scratch / JUNIT).read_bytes())
         for name in kept:
             shutil.move(scratch / name, output / name)
+    return outcomes_in(output)
+
+
+def outcomes_in(output: Path) -> list[BenchResult]:
     outcomes = []
     for case in ElementTree.parse(output / JUNIT).iter("testcase"):
         faults = [*case.iter("failure"), *case.iter("error")]

@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 
 HARNESS = Path(__file__).parent / "harness"
 COVERAGE_FLAGS = ("--coverage-line", "--coverage-toggle")
+ACTIVITY_FLAGS = ("--trace-saif", "--trace-max-width", "65536", "--trace-max-array", "0")
 LIBRARY_BYTES = 150_000  # of Verilog in all of a module's instances, above which it is set apart
 _LONGEST_JOIN = 1000  # pieces; Verilator's dataflow pass may spend a minute on a longer one
 _UNIT_BYTES = 2_000_000  # of C++, which are worth a compiler of their own
@@ -34,6 +35,7 @@ _VISIBLE = """`verilator_config
 public_flat_rw -module "{top}" -var "*"
 public_flat_rd -module "*" -var "probe_*_valid"
 public_flat_rd -module "*" -var "probe_*_data"
+tracing_off -scope "*$*"
 """
 _INSTANCE = re.compile(rb"^  (\w+) \w+ \(\r?$", re.MULTILINE)
 _JOIN = re.compile(rb"\{[^{}]*\}")
@@ -157,7 +159,11 @@ def _toolchain() -> list[str]:
 
 
 def _translate(
-    folder: Path, sources: Mapping[str, bytes], top: str, libraries: list[str], flags: list[str]
+    folder: Path,
+    sources: Mapping[str, bytes],
+    top: str,
+    libraries: list[str],
+    options: tuple[str, ...],
 ) -> None:
     """Leaves the model's C++ in `folder`."""
     verilator, files = require_tool("verilator"), [f"rtl/{name}" for name in sources]
@@ -168,7 +174,9 @@ def _translate(
     def run(module: str, files: list[str], *more: str) -> None:
         if any(_has_long_join((folder / name).read_bytes()) for name in files):
             more = *more, "-fno-dfg"
-        verilator.run(*flags, *more, "--top-module", module, *files, cwd=folder)
+        verilator.run(
+            *_FLAGS.split(), *_SPEED.split(), *more, "--top-module", module, *files, cwd=folder
+        )
 
     def make_library(module: str) -> None:
         run(module, [f"rtl/{module}.v"], "--lib-create", module)
@@ -176,19 +184,19 @@ def _translate(
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         list(pool.map(make_library, libraries))
-    run(top, ["visible.vlt", *files], *_TOP.split())
+    run(top, ["visible.vlt", *files], *_TOP.split(), *options)
 
 
 def verilate(sources: Mapping[str, bytes], top: str, *options: str) -> Verilated:
     """`options` go to Verilator, such as `--trace` for waveforms."""
-    libraries = [] if options else _libraries(sources)  # waveforms and coverage need every wire
+    # Waveforms and coverage need every wire. Vivado infers a kernel's activity from its ports'.
+    libraries = _libraries(sources) if options in ((), ACTIVITY_FLAGS) else []
 
     def compile_model(result: Path) -> None:
         log.info("Compiling %s with Verilator", top)
         with ThreadPoolExecutor(1) as pool, draft_folder(_workshop()) as folder:
             runtime = pool.submit(_runtime, options)
-            flags = [*_FLAGS.split(), *_SPEED.split(), *options]
-            _translate(folder, sources, top, libraries, flags)
+            _translate(folder, sources, top, libraries, options)
             _compile(runtime.result(), _units(folder), result)
             shutil.copy(folder / "Vtop.h", result)
 

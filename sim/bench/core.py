@@ -6,7 +6,7 @@ from typing import Any
 import cocotb
 import numpy as np
 from cocotb.simtime import get_sim_time
-from cocotb.triggers import ClockCycles, First, RisingEdge, Timer
+from cocotb.triggers import First, Timer
 
 from pyrospike.graph.decision import Flag
 from pyrospike.graph.node import StreamState
@@ -15,7 +15,7 @@ from pyrospike.hw.bus.axi import BUS_BYTES
 from pyrospike.hw.layout import BUS_BITS, input_layout
 from pyrospike.modelfile import network_hash
 from pyrospike.sim.bench.driver import Driver
-from pyrospike.sim.bench.job import CLOCK_NS
+from pyrospike.sim.bench.pacing import CLOCK_NS, all_high, pass_cycles
 
 MOST_SAMPLES_HELD = 100
 EVENTS = {field.name: field.mask for field in registers.EVENT_FIELDS}
@@ -96,7 +96,7 @@ async def reset_in_mid_sample(dut: Any) -> None:
     core = await Driver.start(dut)
     sample = core.job.window
     core.send(sample)
-    await ClockCycles(dut.aclk, random.randint(2, core.job.design.manifest.interval_cycles))
+    await pass_cycles(dut.aclk, random.randint(2, core.job.design.manifest.interval_cycles))
     await core.reset()
     await core.check(sample)
 
@@ -178,8 +178,6 @@ async def _latency(dut: Any, from_last_beat: bool) -> int:
         (dut.s_axis_tvalid, dut.s_axis_tready, *which_beat),
         (dut.m_axis_tvalid, dut.m_axis_tready, dut.m_axis_tlast),
     ):
-        await RisingEdge(dut.aclk)
-        while not all(wire.value for wire in ends):
-            await RisingEdge(dut.aclk)
+        await all_high(dut.aclk, *ends)
         times.append(get_sim_time("ns"))
     return round((times[1] - times[0]) / CLOCK_NS)

@@ -5,9 +5,8 @@ from typing import Any, Self
 
 import cocotb
 import numpy as np
-from cocotb.clock import Clock
-from cocotb.triggers import ClockCycles, RisingEdge, SimTimeoutError, with_timeout
-from cocotbext.axi import AxiLiteBus, AxiLiteMaster, AxiStreamBus, AxiStreamSink, AxiStreamSource
+from cocotb.triggers import ClockCycles, Event, RisingEdge, SimTimeoutError, with_timeout
+from cocotbext.axi import AxiLiteBus, AxiLiteMaster, AxiStreamBus, AxiStreamSink
 from numpy.typing import NDArray
 
 from pyrospike.common.arrays import Ints
@@ -16,7 +15,16 @@ from pyrospike.hw.bus.registers import REGISTERS
 from pyrospike.hw.core import CORE_PORTS, stage_instance
 from pyrospike.hw.emit import pins
 from pyrospike.hw.layout import BUS_BITS, input_words
-from pyrospike.sim.bench.job import CLOCK_NS, Job, Watcher, assert_equal, pauses
+from pyrospike.sim.bench.job import Job, assert_equal
+from pyrospike.sim.bench.pacing import (
+    CLOCK_NS,
+    PatientSource,
+    doze,
+    pauses,
+    start_clock,
+    under_verilator,
+)
+from pyrospike.sim.bench.watcher import Watcher
 from pyrospike.sim.bulk import watchdog_cycles
 from pyrospike.sim.compare import decode_results, expected_headers, packet_traces
 
@@ -29,9 +37,10 @@ class Driver:
         self.dut, self.job = dut, Job.load()
         self.network = self.job.design.network
         self.sequence, self.state = 0, StreamState()
+        self._asked = Event()  # the bench has begun to wait for something
         logging.getLogger(f"cocotb.{dut._name}").setLevel(logging.WARNING)
         clocking = {"clock": dut.aclk, "reset": dut.aresetn, "reset_active_level": False}
-        self.source = AxiStreamSource(AxiStreamBus.from_prefix(dut, "s_axis"), **clocking)
+        self.source = PatientSource(AxiStreamBus.from_prefix(dut, "s_axis"), **clocking)
         self.sink = AxiStreamSink(AxiStreamBus.from_prefix(dut, "m_axis"), **clocking)
         self.registers = AxiLiteMaster(AxiLiteBus.from_prefix(dut, "s_axi"), **clocking)
         stages = self.job.design.manifest.probes.items()
@@ -42,11 +51,11 @@ class Driver:
     @classmethod
     async def start(cls, dut: Any) -> Self:
         dut.aresetn.value = 0
-        Clock(dut.aclk, CLOCK_NS, "ns").start(start_high=False)
+        start_clock(dut.aclk)
         await ClockCycles(dut.aclk, 2)
         driver = cls(dut)
         await driver.reset()
-        if "Verilator" not in cocotb.SIM_NAME:  # which has no X
+        if not under_verilator():
             cocotb.start_soon(driver._refuse_unknowns())
         return driver
 
@@ -74,20 +83,31 @@ class Driver:
     def stall(self) -> None:
         """Random gaps in the input and on the register bus, and stalls of the output."""
         latency = self.job.design.manifest.interval_cycles
-        self.source.set_pause_generator(pauses(min(latency, 100)))
-        self.sink.set_pause_generator(pauses(min(latency, 100)))
+        self.source.gaps = pauses(min(latency, 100))
+        cocotb.start_soon(self._stall_results(latency))
+        cocotb.start_soon(self._stall_registers())
+
+    async def _stall_results(self, latency: int) -> None:
+        for paused in pauses(min(latency, 100)):
+            self.sink.pause = paused
+            await RisingEdge(self.dut.aclk)
+            await doze(self.dut.m_axis_tvalid, latency)
+
+    async def _stall_registers(self) -> None:
         write, read = self.registers.write_if, self.registers.read_if
-        for channel in (
-            write.aw_channel,
-            write.w_channel,
-            write.b_channel,
-            read.ar_channel,
-            read.r_channel,
-        ):
-            channel.set_pause_generator(pauses(8))
+        writing = write.aw_channel, write.w_channel, write.b_channel
+        runs = {channel: pauses(8) for channel in (*writing, read.ar_channel, read.r_channel)}
+        while True:
+            for channel, run in runs.items():
+                channel.pause = next(run)
+            await RisingEdge(self.dut.aclk)
+            if self.registers.idle():
+                self._asked.clear()
+                await self._asked.wait()
 
     async def watched(self, action: Any, what: str) -> Any:
         cycles = STALL_SLOWDOWN * watchdog_cycles(self.job.design)
+        self._asked.set()
         try:
             return await with_timeout(action, cycles * CLOCK_NS, "ns")
         except SimTimeoutError:

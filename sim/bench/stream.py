@@ -4,7 +4,6 @@ from typing import Any
 
 import cocotb
 import numpy as np
-from cocotb.triggers import ClockCycles
 
 from pyrospike.common.arrays import Ints
 from pyrospike.graph.decision import Flag
@@ -13,6 +12,7 @@ from pyrospike.hw.bus import registers
 from pyrospike.hw.layout import input_words
 from pyrospike.sim.bench.core import EVENTS
 from pyrospike.sim.bench.driver import Driver
+from pyrospike.sim.bench.pacing import pass_cycles
 
 GAP = registers.REGISTERS["CONTROL"].field("gap").mask
 POLLS = 200  # in the time that a hop may take
@@ -61,7 +61,7 @@ async def _until(core: Driver, name: str, *, is_set: bool) -> None:
     async def poll() -> None:
         while (name in await core.status()) != is_set:
             pause = core.job.design.manifest.interval_cycles // POLLS
-            await ClockCycles(core.dut.aclk, max(pause, 1))
+            await pass_cycles(core.dut.aclk, max(pause, 1))
 
     await core.watched(poll(), f"change of {name}")
 

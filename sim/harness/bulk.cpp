@@ -4,6 +4,9 @@
 // reset, then for each probe its scope, valid wire and data wire. Standard input holds the packets.
 // Standard output gets the first packet's latencies from its first and last beat, then the result
 // beats and each probe's beats, each after its size.
+//
+// A model that traces SAIF also writes the packets' switching activity to the file ACTIVITY, with
+// HALF_PERIOD picoseconds between the clock's edges. The caller then defines both.
 #include <algorithm>
 #include <cstdint>
 #include <cstdio>
@@ -12,26 +15,12 @@
 #include <vector>
 
 #include "Vtop.h"
-#include "verilated.h"
-#include "verilated_syms.h"
+#include "probes.h"
+#if VM_TRACE_SAIF
+#include "verilated_saif_c.h"
+#endif
 
 namespace {
-
-struct Probe {
-    const uint8_t *valid, *data;
-    size_t size;
-    std::vector<uint8_t> beats;
-};
-
-const VerilatedVar &find(VerilatedContext &context, const char *scope_name, const char *wire) {
-    const VerilatedScope *scope = context.scopeFind(scope_name);
-    const VerilatedVar *found = scope ? scope->varFind(wire) : nullptr;
-    if (!found) {
-        std::fprintf(stderr, "the Verilog has no wire %s.%s\n", scope_name, wire);
-        std::exit(1);
-    }
-    return *found;
-}
 
 template <typename T> void put(const std::vector<T> &items) {
     const uint64_t bytes = items.size() * sizeof(T);
@@ -46,20 +35,25 @@ int main(int argc, char **argv) {
     const uint64_t patience = std::strtoull(argv[2], nullptr, 10);
     const uint64_t rest = std::strtoull(argv[3], nullptr, 10);
     VerilatedContext context;
+    context.traceEverOn(VM_TRACE);
     Vtop top(&context, "");
     std::vector<Probe> probes;
-    for (int at = 4; at + 2 < argc; at += 3) {
-        const VerilatedVar &data = find(context, argv[at], argv[at + 2]);
-        probes.push_back({static_cast<uint8_t *>(find(context, argv[at], argv[at + 1]).datap()),
-                          static_cast<uint8_t *>(data.datap()), data.entSize(), {}});
-    }
+    for (int at = 4; at + 2 < argc; at += 3) probes.emplace_back(argv[at], argv[at + 1], argv[at + 2]);
     std::vector<uint32_t> words, results;
     for (uint32_t word; std::fread(&word, sizeof word, 1, stdin);) words.push_back(word);
 
-    const auto fall = [&] { top.aclk = 0, top.eval(); };
-    const auto rise = [&] { top.aclk = 1, top.eval(); };
-    for (uint64_t cycle = 0; cycle < 4 + rest; ++cycle) top.aresetn = cycle >= 2, fall(), rise();
+    const auto clock = [&](bool high) { top.aclk = high, top.eval(); };
+    for (uint64_t cycle = 0; cycle < 4 + rest; ++cycle) top.aresetn = cycle >= 2, clock(0), clock(1);
     top.m_axis_tready = 1;
+#if VM_TRACE_SAIF
+    VerilatedSaifC activity;
+    top.trace(&activity, 99);
+    activity.open(ACTIVITY);
+    uint64_t edges = 0;
+    const auto edge = [&](bool high) { clock(high), activity.dump(edges++ * HALF_PERIOD); };
+#else
+    const auto edge = clock;
+#endif
 
     size_t sent = 0, answered = 0;
     uint64_t first_beat = 0, last_beat = 0, first_answer = 0;
@@ -71,7 +65,7 @@ int main(int argc, char **argv) {
         if (top.s_axis_tvalid) std::memcpy(&top.s_axis_tdata, &words[sent], 4 * count);
         top.s_axis_tkeep = (1 << 4 * count) - 1;
         top.s_axis_tlast = count == left;
-        fall();
+        edge(0);
         if (top.s_axis_tvalid && top.s_axis_tready) {
             if (sent == 0) first_beat = cycle;
             if (sent < packet_words) last_beat = cycle;
@@ -84,9 +78,8 @@ int main(int argc, char **argv) {
                 deadline = cycle + patience;
             }
         }
-        for (Probe &probe : probes)
-            if (*probe.valid) probe.beats.insert(probe.beats.end(), probe.data, probe.data + probe.size);
-        rise();
+        for (Probe &probe : probes) probe.sample();
+        edge(1);
     }
     put(std::vector<uint64_t>{first_answer - first_beat, first_answer - last_beat});
     put(results);

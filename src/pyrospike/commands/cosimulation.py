@@ -14,9 +14,11 @@ from pyrospike.data.samples import Samples
 from pyrospike.families import family_of
 from pyrospike.graph import integer
 from pyrospike.graph.decision import Flag, Results, decide
+from pyrospike.graph.operations import Tally, count_operations
 from pyrospike.hw.manifest import MANIFEST, MODEL, RTL, Design, load_design
 from pyrospike.model.metrics import measure
 from pyrospike.report.findings import Comparison
+from pyrospike.report.operations import operation_rows
 from pyrospike.report.results import Findings
 from pyrospike.sim.bulk import BrokenCore, BulkSimulator
 from pyrospike.sim.compare import Mismatch
@@ -34,6 +36,7 @@ class SimulatedBatch:
     mismatches: list[Mismatch]
     latency_cycles: int | None
     comparisons: dict[str, Comparison]
+    operations: dict[str, Tally]
 
 
 def cosimulate(
@@ -95,6 +98,7 @@ def summarize(
         "input_saturation": float(np.isin(codes, limits).mean()),
         "metrics": metrics,
         "layers": {name: comparison.rows() for name, comparison in totals.items()},
+        "operations": operation_rows((each.operations for each in batches), len(samples)),
         "disagreements": [
             {
                 "sample": samples.names[at],
@@ -145,12 +149,15 @@ def _check(design: Design, simulator: BulkSimulator, x: Floats, codes: Ints) -> 
         "snntorch": Comparison.of(traces, trace_snntorch(network, codes)),
         "float": Comparison.of(traces, float_traces),
     }
+    operations = count_operations(network, codes)
     try:
         run = simulator.run_samples(codes)
     except BrokenCore as error:
         broken = [Mismatch(at, "core", str(error)) for at in range(len(x))]
         nothing = decide(0 * results.scores, results.flags | Flag.NO_MODEL, network.alarm)
-        return SimulatedBatch(nothing, floating, broken, None, comparisons)
+        return SimulatedBatch(nothing, floating, broken, None, comparisons, operations)
     comparisons["verilog"] = Comparison.of(traces, run.traces)
     mismatches = run.mismatches(results, traces, network.alarm)
-    return SimulatedBatch(run.results, floating, mismatches, run.latency_cycles, comparisons)
+    return SimulatedBatch(
+        run.results, floating, mismatches, run.latency_cycles, comparisons, operations
+    )

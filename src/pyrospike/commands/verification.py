@@ -2,6 +2,7 @@
 
 import logging
 import math
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,15 +21,16 @@ from pyrospike.modelfile import network_hash
 from pyrospike.report.checks import checks_of
 from pyrospike.report.page import DrawnSample, write_report
 from pyrospike.report.results import Checks, Findings, Verification
+from pyrospike.sim.activity import write_activity
 from pyrospike.sim.bench.job import Job
 from pyrospike.sim.bulk import BulkSimulator
 from pyrospike.sim.junit import add_suite
 from pyrospike.sim.lint import lint_warnings
-from pyrospike.sim.outputs import FINDINGS, JUNIT, PAGE, REPORT, WAVEFORM, drafting_report
+from pyrospike.sim.outputs import ACTIVITY, FINDINGS, JUNIT, PAGE, REPORT, WAVEFORM, drafting_report
 from pyrospike.sim.provenance import examine
 from pyrospike.sim.reference import trace_snntorch
 from pyrospike.sim.regression import run_regression, run_stages
-from pyrospike.sim.results import BenchResult
+from pyrospike.sim.reuse import run_or_reuse
 from pyrospike.sim.soak import run_soak, usual_samples
 from pyrospike.synthesis.equivalence import differences
 
@@ -37,7 +39,7 @@ log = logging.getLogger(__name__)
 SYNTHETIC_SAMPLES = 4
 COCOTB_SAMPLES = 3
 COCOTB_CYCLES = 2_000_000  # for the hops of one test
-COCOTB_LATENCY_LIMIT = 100_000  # above this the regression takes many minutes, so it is asked for
+ACTIVITY_SAMPLES = 4
 LISTED_WARNINGS = 20
 
 
@@ -48,6 +50,7 @@ class VerifyOptions:
     limit: int | None
     cocotb: bool | None
     waves: bool
+    activity: bool
     stages: bool
     lint: bool
     soak: int | bool
@@ -75,8 +78,10 @@ def run_verification(folder: Path, options: VerifyOptions) -> Verification:
     with drafting_report(folder) as drafts:
         try:
             design = _matching_design(folder)
-            BulkSimulator(design)  # edited Verilog may not compile
-            mapped = _mapping_failures(design)
+            with ThreadPoolExecutor(1) as pool:
+                compared = pool.submit(_mapping_failures, design)
+                BulkSimulator(design)  # edited Verilog may not compile
+            mapped = compared.result()
         except PyrospikeError as error:
             if not provenance.edits:
                 raise
@@ -135,7 +140,11 @@ def _simulate(design: Design, samples: Samples, options: VerifyOptions, drafts: 
     codes = design.network.whole.input.encode(samples.x)
     batches = cosimulate(design, samples.x, codes, options.jobs, options.scheduler)
     findings = summarize(design, samples, codes, batches)
-    findings["cocotb"] = _cocotb(design, codes, _suspects(findings), options, drafts)
+    findings |= _cocotb(design, codes, _suspects(findings), options, drafts)
+    if options.activity and not findings["mismatches"]:
+        log.info("Recording the switching activity")
+        write_activity(design, codes[evenly_spaced(len(codes), ACTIVITY_SAMPLES)], drafts)
+        findings["activity"] = str(design.folder / REPORT / ACTIVITY)
     if options.waves:
         findings["waveform"] = str(design.folder / REPORT / WAVEFORM)
     findings["soak"] = findings["system"] = None
@@ -144,8 +153,8 @@ def _simulate(design: Design, samples: Samples, options: VerifyOptions, drafts: 
         log.info("Soaking the core with %d samples", count)
         findings["soak"] = run_soak(design, count)
     if options.system:
-        chosen = options.data, options.split, options.limit
-        findings["system"] = check_system(design, *chosen, options.load)
+        source = options.data, options.split, options.limit
+        findings["system"] = check_system(design, *source, options.load)
     for other in design.folder.glob(f"*/{MANIFEST}"):
         log.info("Not simulated here: %s. Run `pyrospike verify` on it too.", other.parent)
     return findings
@@ -157,15 +166,10 @@ def _suspects(findings: Findings) -> list[int]:
 
 def _cocotb(
     design: Design, codes: Ints, suspects: list[int], options: VerifyOptions, drafts: Path
-) -> list[BenchResult]:
+) -> Findings:
     """Samples that mismatched come first, so that a waveform shows them."""
-    wanted = options.cocotb
-    if wanted is None:
-        wanted = options.waves or design.manifest.interval_cycles <= COCOTB_LATENCY_LIMIT
-    if wanted:
-        log.info("Running the cocotb regression")
-    else:
-        log.info("Checking the registers; --cocotb runs the whole regression")
+    wanted = options.cocotb is not False
+    log.info("Running the cocotb regression" if wanted else "Checking the registers")
     only, count = None if wanted else "identity", COCOTB_SAMPLES
     if options.waves:
         only, count = "back_to_back", 1
@@ -176,10 +180,16 @@ def _cocotb(
     if wanted and network.equals_snntorch and not network.streaming:
         reference = trace_snntorch(network, chosen)
     job = Job(design, _affordable(design, network.packets_of(chosen)), reference)
-    results = run_regression(job, drafts, only=only, waves=options.waves)
+    # Edited Verilog could read files that we do not know of.
+    if options.cocotb or options.waves or examine(design.folder).edits:
+        results, reused = run_regression(job, drafts, only=only, waves=options.waves), False
+    else:
+        results, reused = run_or_reuse(job, drafts, only)
+    if reused:
+        log.info("That passed before, and nothing has changed since; --cocotb runs it again")
     if options.stages:
         results += run_stages(job)
-    return results
+    return {"cocotb": results, "cocotb_reused": reused}
 
 
 def _affordable(design: Design, packets: Ints) -> Ints:

@@ -15,6 +15,7 @@ def verify(
     limit: int | None = None,
     cocotb: bool | None = None,
     waves: bool = False,
+    activity: bool = False,
     stages: bool = False,
     lint: bool = False,
     soak: int | bool = False,
@@ -32,7 +33,8 @@ def verify(
     `max_accuracy_loss` is in points. `system` adds the firmware, with a model of any DMA. `stages`
     adds each spiking layer alone to the cocotb regression. `soak` is a number of samples, or True
     for as many as take a moment. With the address of a Dask `scheduler`, its workers share the
-    samples.
+    samples. A cocotb regression that has passed on the same inputs runs again only if `cocotb` is
+    True. `activity` writes switching activity for Vivado's power estimate.
     """
     # A run may be killed at any moment, so this comes even before the slow imports.
     withdraw_stale_verdicts(Path(folder))
@@ -44,6 +46,7 @@ def verify(
         limit=limit,
         cocotb=cocotb,
         waves=waves,
+        activity=activity,
         stages=stages,
         lint=lint,
         soak=soak,

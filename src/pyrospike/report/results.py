@@ -3,6 +3,7 @@
 from typing import TypedDict
 
 from pyrospike.model.metrics import Metrics
+from pyrospike.report.operations import LayerOperations
 from pyrospike.sim.results import (
     BenchResult,
     CodeComparison,
@@ -75,9 +76,12 @@ class Findings(TypedDict, total=False):
     input_saturation: float
     metrics: dict[str, Metrics]
     layers: dict[str, list[TraceRow]]
+    operations: list[LayerOperations]
     disagreements: list[Disagreement]
     cocotb: list[BenchResult]
+    cocotb_reused: bool  # those are the results of an earlier run, on the same inputs
     waveform: str
+    activity: str
     soak: SoakResult | None
     system: SystemFindings | None
     report: str

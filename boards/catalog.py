@@ -11,8 +11,9 @@ import msgspec
 from msgspec import Meta, Struct, structs
 
 from pyrospike.boards.device import Device
+from pyrospike.boards.pins import BoardPin, Role, check_pins, on_the_package
 from pyrospike.boards.resources import Resources
-from pyrospike.boards.system import ECP5_PART, ChipFamily, family_of
+from pyrospike.boards.system import ECP5_PART, ICE40_PART, ChipFamily, family_of
 from pyrospike.common.errors import InputError
 from pyrospike.common.toml import read_toml
 
@@ -41,6 +42,10 @@ class Board(Struct, frozen=True, forbid_unknown_fields=True):
     vivado_boards: tuple[str, ...] = ()
     # Properties of the processing system, set after the preset or in place of one.
     processing_system: dict[_Property, str | int | float] = {}
+    pins: dict[Role, BoardPin] = {}  # for `--microphone`
+    platform: Annotated[str, Meta(pattern=r"^[a-z]\w*\.[A-Z]\w*\Z")] | None = None  # for `pins`
+    # Shown in the design's README, before the bitstream's path. It is never run.
+    load_command: Annotated[str, Meta(pattern=r"^[\w ./=-]{1,200}\Z")] = "openFPGALoader"
 
     def __post_init__(self) -> None:
         family_of(self.part)
@@ -49,6 +54,8 @@ class Board(Struct, frozen=True, forbid_unknown_fields=True):
             raise ValueError("`device` needs `lut` and `ff` above 0, and no amount below 0")
         if not self.family.processor and (self.vivado_boards or self.processing_system):
             raise ValueError("`vivado_boards` and `processing_system` are for a Zynq's processor")
+        if self.pins:
+            check_pins(self.pins, processor=bool(self.family.processor))
 
     @property
     def family(self) -> ChipFamily:
@@ -76,13 +83,14 @@ class Board(Struct, frozen=True, forbid_unknown_fields=True):
     @property
     def budget(self) -> Resources:
         """What a core may take: the device, less a margin for routing, less the DMA."""
-        device = self.device
+        device, share = self.device, self.fabric.usable
+        pair = 2 * self.fabric.block_ram_size
         usable = Resources(
-            lut=floor(device.lut * 0.75),
-            ff=floor(device.ff * 0.6),
-            bram36=floor(device.bram36 * 0.92),
-            dsp=floor(device.dsp * 0.945),
-            carry4=floor(device.lut / self.fabric.carry_bits * 0.6),
+            lut=floor(device.lut * share.lut),
+            ff=floor(device.ff * share.ff),
+            bram36=floor(device.bram36 * share.bram36 / pair) * pair,
+            dsp=floor(device.dsp * share.dsp),
+            carry4=floor(device.lut / self.fabric.carry_bits * share.carry4),
         )
         return usable + self.dma * -1
 
@@ -122,7 +130,8 @@ def _read_board(path: Path) -> Board:
             raise InputError(f"{path}: the size of {part!r} is not known. Add {_DEVICE_LINE}.")
     try:
         board = msgspec.convert(fields, Board)
-    except (msgspec.ValidationError, OverflowError) as error:
+        board = structs.replace(board, pins=on_the_package(board.pins, board.platform))
+    except (msgspec.ValidationError, ValueError, OverflowError) as error:
         raise InputError(f"{path}: not a board file ({error}). {cure}") from None
     if short := [name for name, left in structs.asdict(board.budget).items() if left < 0]:
         raise InputError(f"{path}: has too little `{short[0]}` even for the DMA. Check `device`.")
@@ -131,14 +140,14 @@ def _read_board(path: Path) -> Board:
 
 def _bare_part(name: str) -> Board:
     part = name.lower()
-    if not re.fullmatch(r"(x[caq]|lfe5u)[a-z0-9-]{1,60}", part):
+    if not re.fullmatch(r"(x[caq]|lfe5u|ice40)[a-z0-9-]{1,60}", part):
         known = ", ".join(board_names())
         raise InputError(
             f"{name}: no such board. Give one of {known}, a part such as {_EXAMPLE_PARTS}, or a "
             "board's TOML file."
         )
     size = _size_of(part)
-    if size and not any(re.match(pattern, part) for pattern in (_AMD_PART, ECP5_PART)):
+    if size and not any(re.match(each, part) for each in (_AMD_PART, ECP5_PART, ICE40_PART)):
         raise InputError(f"{name}: give the part with its package and speed, as {_EXAMPLE_PARTS}.")
     if not size:
         raise InputError(
@@ -148,7 +157,7 @@ def _bare_part(name: str) -> Board:
     return Board(name, name, Resources(**size), core_only=True)
 
 
-def _size_of(part: str) -> dict[str, int] | None:
+def _size_of(part: str) -> dict[str, float] | None:
     for chip, amounts in tomllib.loads(PARTS.read_text()).items():
         if re.match(rf"(x[caq])?{chip}(?!\d)", part, re.IGNORECASE):
             return dict(zip(("lut", "ff", "bram36", "dsp"), amounts, strict=True))

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 from pyrospike.boards.resources import Resources
 
 _NEIGHBOURING_DSPS = 8  # that one register can reach in time
+_USABLE = Resources(lut=0.75, ff=0.6, bram36=0.92, dsp=0.945, carry4=0.6)
 
 
 class RamShape(NamedTuple):
@@ -34,20 +35,23 @@ class Device:
     chain_end_luts: int = 0  # that lead into a carry chain and out of it
     ffs_per_lut: int
 
-    lut_ram_shapes: tuple[RamShape, ...]  # of one cell, the shallowest first
+    lut_ram_shapes: tuple[RamShape, ...]  # of one cell, the shallowest first; if it has any
     lut_ram_luts: int  # that such a cell takes
     shift_register_depth: int  # of one LUT; 0 if LUTs cannot shift
     shortest_shift_register: int  # from which synthesis puts registers in a row into a LUT
 
-    # Of half a `bram36`. The last and widest needs one port to read and one to write.
+    block_ram_size: float = 0.5  # of one block, in `bram36`
+    # Of one block. The last and widest needs one port to read and one to write.
     block_ram_shapes: tuple[RamShape, ...]
     block_ram_ports: int
-    joined_block_rams: int  # halves that make one deeper memory, with no multiplexer
+    joined_block_rams: int  # blocks that make one deeper memory, with no multiplexer
     luts_to_save_a_block: int  # of multiplexers, that are worth spending for one `bram36`
 
     multiplier_bits: tuple[int, int]  # of a DSP's signed operands, the wider first
     dsp_absorbs: bool = True  # synthesis moves the registers and an adder beside a product into it
     shell_luts: int = 0  # that the bus shell takes more than on Xilinx's fabric
+    # The share of each that a plan may take, which leaves room for routing.
+    usable: Resources = _USABLE
 
     yosys_pass: str
     primitives: Mapping[str, Primitive]
@@ -187,4 +191,43 @@ ECP5 = Device(
     yosys_pass="synth_ecp5",
     primitives=_ECP5_PRIMITIVES,
     nextpnr="nextpnr-ecp5",
+)
+
+_ICE40_PRIMITIVES = {
+    "SB_LUT4": Primitive("lut", Resources(lut=1)),
+    "SB_CARRY": Primitive("free logic", Resources(carry4=1 / 8)),
+    **{
+        f"SB_DFF{enable}{reset}": Primitive("clocked", Resources(ff=1))
+        for enable in ("", "E")
+        for reset in ("", "R", "S", "SR", "SS")
+    },
+    "SB_RAM40_4K": Primitive("clocked", Resources(bram36=1 / 8)),
+    "SB_MAC16": Primitive("clocked", Resources(dsp=1)),
+}
+
+# Lattice's iCE40 UltraPlus. A tile of eight cells, each a LUT and its register, counts as a slice.
+ICE40 = Device(
+    lut_inputs=4,
+    joined_luts=1,
+    choices_per_lut=1,
+    mapped_choices_per_lut=1.2,
+    carry_bits=8,
+    chain_end_luts=1,
+    ffs_per_lut=1,
+    lut_ram_shapes=(),
+    lut_ram_luts=0,
+    shift_register_depth=0,
+    shortest_shift_register=0,
+    block_ram_size=1 / 8,
+    block_ram_shapes=(RamShape(2048, 2), RamShape(1024, 4), RamShape(512, 8), RamShape(256, 16)),
+    block_ram_ports=1,
+    joined_block_rams=1,
+    luts_to_save_a_block=1400,
+    multiplier_bits=(16, 16),
+    dsp_absorbs=False,
+    shell_luts=240,
+    usable=Resources(lut=0.9, ff=0.9, bram36=1, dsp=1, carry4=0.9),
+    yosys_pass="synth_ice40 -dsp",
+    primitives=_ICE40_PRIMITIVES,
+    nextpnr="nextpnr-ice40",
 )

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from pyrospike.boards.device import ECP5, SERIES_7, ULTRASCALE_PLUS, Device
+from pyrospike.boards.device import ECP5, ICE40, SERIES_7, ULTRASCALE_PLUS, Device
 
 MAX_CORES = 8  # the interrupt lines of one port of the processing system
 REGISTER_SPAN = 0x1000  # the least that an interconnect decodes
@@ -60,12 +60,14 @@ class ChipFamily:
 _CORTEX_A9 = Processor("a9", 0x4000_0000, 29, 64, 1, "clkc 15")
 _CORTEX_A53 = Processor("a53", 0xA000_0000, 89, 128, 2, "zynqmp_clk 71")
 ECP5_PART = r"lfe5u(m|m5g)?-(12|25|45|85)f-([678])(bg|mg|tg)(\d+)[ci]?\Z"
+ICE40_PART = r"ice40(up5k)-(sg48|uwg30)i?\Z"
 FAMILIES = (
     ChipFamily("zynq7", "x[caq]7z", SERIES_7, _CORTEX_A9),
     ChipFamily("zynqmp", "x[caq](zu|k2)", ULTRASCALE_PLUS, _CORTEX_A53),
     ChipFamily("series7", "x[caq]7[aksv]", SERIES_7),
     ChipFamily("ultrascale_plus", r"x[caq][akv]u\d+p|xcsu\d+p|xcu\d\d", ULTRASCALE_PLUS),
     ChipFamily("ecp5", ECP5_PART, ECP5),
+    ChipFamily("ice40", ICE40_PART, ICE40),
 )
 
 
@@ -74,8 +76,8 @@ def family_of(part: str) -> ChipFamily:
         if re.match(family.parts, part, re.IGNORECASE):
             return family
     raise ValueError(
-        "`part` must be of the 7 series or UltraScale+, or an ECP5 with its speed and package such "
-        f"as LFE5U-25F-6BG381C, not {part!r}"
+        "`part` must be of the 7 series or UltraScale+, or a Lattice part in full such as "
+        f"LFE5U-25F-6BG381C or iCE40UP5K-SG48, not {part!r}"
     )
 
 

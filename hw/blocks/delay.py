@@ -19,6 +19,8 @@ def _rings(width: int, depth: int, storage: Storage) -> list[int]:
         return []
     if storage.in_blocks(depth, width):
         return [depth - 1]
+    if not storage.device.lut_ram_shapes:
+        return []
     words = storage.device.lut_ram_shapes[-1].words
     if depth <= words * (storage.device.choices_per_lut + 1):
         return [depth]

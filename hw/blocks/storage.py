@@ -52,7 +52,7 @@ def _in_blocks(depth: int, width: int, device: Device, *, rom: bool) -> _Tiling:
             banks = ceil(depth / words)
             blocks = ceil(banks * width / bits) if rom else banks * ceil(width / bits)
             luts = device.mux_luts((banks - 1) * width) + (0 if rom or banks == 1 else banks)
-            cost = Resources(lut=luts, bram36=blocks * halves / 2)
+            cost = Resources(lut=luts, bram36=blocks * halves * device.block_ram_size)
             options.append(_Tiling(words, banks, LARGEST_ARRAY // (words * bits) * bits, cost))
     price = device.luts_to_save_a_block
     return min(options, key=lambda each: (each.cost.bram36 * price + each.cost.lut, each.words))
@@ -84,6 +84,8 @@ class Storage:
 
     def _ram_luts(self, depth: int, width: int) -> int:
         device, shapes = self.device, self.device.lut_ram_shapes
+        if not shapes:  # a register takes a LUT's place, and then each word needs choosing
+            return 2 * depth * width
         words, bits = next((shape for shape in shapes if depth <= shape.words), shapes[-1])
         banks = ceil(depth / words)
         choice = width * ceil((banks - 1) / device.choices_per_lut)
@@ -111,7 +113,8 @@ class Storage:
         """Its write port and its read port."""
         at_least(1, depth=depth, width=width)
         tiling = self._tiling(depth, width, rom=False)
-        attrs = {"ram_style": "block" if tiling.cost.bram36 else "distributed", "no_rw_check": 1}
+        in_luts = "distributed" if self.device.lut_ram_shapes else "registers"
+        attrs = {"ram_style": "block" if tiling.cost.bram36 else in_luts, "no_rw_check": 1}
         write, read = (
             RamPort(
                 Signal(range(depth), name=f"{name}_{job}_addr"),

@@ -81,7 +81,8 @@ class TrainDesign:
         )
         comparators = 0.9 * layout.bits + 4 * device.chain_end_luts
         each = Resources(lut=comparators, ff=layout.bits + steps)
-        tables = Resources(bram36=halves / 2 * ceil(layout.lanes / device.block_ram_ports))
+        copies = ceil(layout.lanes / device.block_ram_ports)
+        tables = Resources(bram36=halves * device.block_ram_size * copies)
         return each * (layout.lanes * layout.group) + tables
 
 

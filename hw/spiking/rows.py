@@ -119,7 +119,8 @@ class _Banks:
         word_bits = index_bits(source.channels // self.channels)
         row_bits = self.column_bits + word_bits + index_bits(source.steps)
         # LUT RAM costs the same for fewer words, and free slots hide the hand-over of rows.
-        spare = min(device.lut_ram_shapes[0].words >> row_bits, SPARE_SLOTS)
+        free_words = min((shape.words for shape in device.lut_ram_shapes), default=0)
+        spare = min(free_words >> row_bits, SPARE_SLOTS)
         self.slots = max(1 << index_bits(scan.rows_held + scan.row_stride), spare)
         self.depth = self.slots << row_bits
         self.data_registers = 1 if storage.in_blocks(self.depth, source.width) else 0

@@ -1,17 +1,20 @@
 import pytest
 
 from pyrospike.boards.catalog import board_file, board_names, load_board
-from pyrospike.boards.device import ECP5, SERIES_7, ULTRASCALE_PLUS
+from pyrospike.boards.device import ECP5, ICE40, SERIES_7, ULTRASCALE_PLUS
+from pyrospike.boards.pins import platform_class
 from pyrospike.boards.resources import Resources
 from pyrospike.common.errors import InputError
 
-WHOLE = board_file("pynq-z2").read_text()
+WHOLE, PINS = board_file("pynq-z2").read_text().split("[pins]")
 WHOLE += "device = { lut = 53200, ff = 106400, bram36 = 140, dsp = 220 }\n"
+WIRED = f"{WHOLE}[pins]{PINS}"
+ULX3S = board_file("ulx3s-25f").read_text()
 
 
 def test_the_listed_boards():
     families = {name: load_board(name).family.name for name in board_names()}
-    assert len(families) == 10
+    assert len(families) == 12
     assert {name for name in families if families[name] == "zynqmp"} == {"kv260", "ultra96-v2"}
 
 
@@ -25,6 +28,7 @@ def test_the_listed_boards():
         ("xczu7ev-ffvc1156-2-e", ULTRASCALE_PLUS, 230_400),
         ("xqk26-sfvc784-2LV-i", ULTRASCALE_PLUS, 117_120),
         ("LFE5U-25F-6BG381C", ECP5, 24_288),
+        ("iCE40UP5K-SG48", ICE40, 5280),
     ],
 )
 def test_a_part_is_a_target_without_a_processor(part, fabric, luts):
@@ -49,8 +53,22 @@ def test_a_bad_name_is_refused(name, message):
         load_board(name)
 
 
+@pytest.mark.parametrize("name", ["ulx3s-25f", "icebreaker"])
+def test_the_part_and_the_clock_are_the_platforms(name):
+    board = load_board(name)
+    platform = platform_class(board.platform)()
+    assert board.part.startswith(platform.device) and platform.package in board.part
+    assert board.clock_mhz * 1e6 == platform.default_clk_frequency
+
+
+def test_pins_come_from_the_platform_with_their_polarity():
+    pins = load_board("icebreaker").pins
+    found = [(pins[role].at, pins[role].inverted) for role in ("sd", "uart", "button", "alarm_led")]
+    assert found == [("47", False), ("9", False), ("10", True), ("11", True)]
+
+
 def test_a_file_from_windows(tmp_path):
-    (path := tmp_path / "board.toml").write_text(WHOLE, "utf-8-sig", newline="\r\n")
+    (path := tmp_path / "board.toml").write_text(WIRED, "utf-8-sig", newline="\r\n")
     assert load_board(path) == load_board("pynq-z2")
 
 
@@ -73,6 +91,16 @@ def test_a_file_from_windows(tmp_path):
         ('title = "mine"\npart = "xcvu19p-fsva3824-1-e"', "is not known. Add `device ="),
         (WHOLE + "#" * 70_000, "larger than 64 KiB"),
         (WHOLE + "a = " + "[" * 9000, "not a board file"),
+        (WIRED.replace("\nfault =", "\n#"), "lacks `fault`"),
+        (WIRED.replace("W14", "Y14"), "uses Y14 more than once"),
+        (WIRED.replace("W14", "W14]; exit"), "pins"),
+        (WIRED.replace('"W16"', '"W16", inverted = true'), "can be inverted, not `fault`"),
+        (WIRED.replace("W14", "led_0"), "needs a `platform`"),
+        (WIRED + 'clock = { at = "H16" }', "needs no `clock`"),
+        (ULX3S.replace("\nclock =", "\n#"), "lacks `clock`"),
+        (ULX3S.replace("led_0", "led_9"), "has no pin led_9"),
+        (ULX3S.replace("led_0", "C2"), "uses C2 more than once"),
+        (ULX3S.replace("ulx3s.", "ulx4s."), "has no platform"),
     ],
     ids=lambda text: text[-20:],
 )

@@ -19,6 +19,7 @@ from pyrospike.hw.manifest import load_design
 from pyrospike.hw.plan.menus import menus_of
 from pyrospike.hw.plan.planner import Plan, buses_for
 from pyrospike.hw.plan.search import designs_for
+from pyrospike.hw.plan.trains import with_trains
 from pyrospike.hw.spiking.design import Choice
 from pyrospike.model.csnn.spec import CsnnSpec
 from pyrospike.model.trained import FloatModel
@@ -138,7 +139,7 @@ def _kind(choice):
             type(choice.sums),
             choice.sums.lanes > 1,
             choice.train_lanes > 0,
-            choice.sum_first,
+            choice.summed_rows > 0,
             choice.all_rows_first,
         )
     return getattr(choice, "lanes", 1) > 1, getattr(choice, "kernel", None) is None
@@ -148,11 +149,14 @@ def random_plan(network, rng, *, loadable=False, device=SERIES_7):
     """Each layer's kind of implementation is drawn first, so that rare kinds are not drowned."""
     storage, choices = Storage(device, int(rng.choice([1, 150]))), []
     menus = menus_of(network, loadable=loadable)
+    budget = Resources(dsp=int(rng.choice([4, 200])))
+    if not (loadable or network.streaming) and rng.random() < 0.5:
+        menus = with_trains(menus, int(rng.integers(2, 4)), budget, device) or menus
     for menu in menus:
         if menu.vertex.name not in (layer.name for layer in network.layers):
             continue
         kinds = {}
-        for choice in menu.choices(Resources(dsp=int(rng.choice([4, 200]))), device):
+        for choice in menu.choices(budget, device):
             kinds.setdefault(_kind(choice), []).append(choice)
         options = list(kinds.values())[rng.integers(len(kinds))]
         choices.append(options[rng.integers(len(options))])

@@ -6,6 +6,7 @@ from amaranth.hdl import Cat, Const, Module, Mux, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
+from pyrospike.boards.resources import Resources
 from pyrospike.hw.blocks.delay import Delay
 from pyrospike.hw.blocks.logic import flow, named, registered
 from pyrospike.hw.blocks.loops import nest, started
@@ -41,6 +42,12 @@ class Reduce(wiring.Component):
         self._layout, self._period, self._count = layout, period, count
         self._combine, self._storage, self._start = combine, storage, start
         super().__init__({"i": In(flow(layout.payload)), "o": Out(flow(layout.payload))})
+
+    @staticmethod
+    def cost_of_sums(layout: Layout, period: int, storage: Storage) -> Resources:
+        each = Accumulator(layout.bits).cost(storage.device) + Resources(ff=layout.bits)
+        partials = Delay.cost(layout.width, period, storage)
+        return each * (layout.lanes * layout.group) + partials + Resources(lut=20, ff=15)
 
     def elaborate(self, platform: object) -> Module:
         m = Module()

@@ -2,7 +2,10 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from math import inf
 from typing import Literal
+
+from msgspec import structs
 
 from pyrospike.boards.device import Device
 from pyrospike.boards.resources import Resources
@@ -18,6 +21,7 @@ from pyrospike.hw.plan.estimate import SPARE_BLOCKS, Prices, StageEstimate
 from pyrospike.hw.plan.loadable import LoadableLayer, image_format, slots_of
 from pyrospike.hw.plan.menus import Menu, menus_of
 from pyrospike.hw.plan.search import Designs, search
+from pyrospike.hw.plan.trains import with_trains
 from pyrospike.hw.spiking.design import LayerDesign
 
 Goal = Literal["fast", "small"]
@@ -55,10 +59,8 @@ class Plan:
             StageEstimate(name, design.describe(), design.busy_cycles, design.cost)
             for name, design in self.designs.items()
         ]
-        parts, cost = "AXI, decision", InferenceCore.shell_cost(self.network, self.bus, self.device)
-        if self.slots:
-            parts, cost = f"{parts}, loader", cost + Loader.COST
-        cost += Resources(lut=self.device.shell_luts)
+        parts = "AXI, decision, loader" if self.slots else "AXI, decision"
+        cost = _shell_cost(self.network, self.bus, self.device, loadable=bool(self.slots))
         return [*stages, StageEstimate("shell", parts, self.bus.layout.beats, cost)]
 
     @cached_property
@@ -106,6 +108,11 @@ class Plan:
         return InferenceCore(self.network, stages, self.device, image, self.bus_bits)
 
 
+def _shell_cost(network: Network, bus: InputBus, device: Device, *, loadable: bool) -> Resources:
+    cost = InferenceCore.shell_cost(network, bus, device) + Resources(lut=device.shell_luts)
+    return cost + Loader.COST if loadable else cost
+
+
 def buses_for(network: Network, menus: list[Menu], most_bits: int) -> list[InputBus]:
     """A streaming core keeps to single words, which its register DATA can carry."""
     first = (menu for menu in menus if INPUT in menu.vertex.inputs)
@@ -124,8 +131,23 @@ def candidates(
     if loadable and not network.spiking:
         raise InputError("only a spiking network can be loadable. Leave out --loadable.")
     menus = menus_of(network, loadable=loadable)
-    found = search(menus, buses_for(network, menus, max_bus_bits), budget, device)
-    return [Plan(network, designs, device, bus.bits) for bus, designs in found]
+    buses = buses_for(network, menus, max_bus_bits)
+    shell = _shell_cost(network, buses[-1], device, loadable=loadable)
+    room = structs.replace(budget, lut=budget.lut / (1 + LUT_ERROR)) + shell * -1
+
+    def plans_from(menus: list[Menu], too_slow: float = inf) -> list[Plan]:
+        found = search(menus, buses, room, device, too_slow)
+        return [Plan(network, designs, device, bus.bits) for bus, designs in found]
+
+    plans = plans_from(menus)
+    for count, menu in enumerate([] if network.streaming else menus[1:], 2):
+        stepping = menu.sources[0].rows * menu.sources[0].steps  # the least, at a step a cycle
+        if not any(plan.bottleneck.busy_cycles <= stepping and plan.fits(budget) for plan in plans):
+            break
+        if not (faster := with_trains(menus, count, room, device)):
+            break
+        plans += plans_from(faster, stepping)
+    return plans
 
 
 def choose(plans: list[Plan], budget: Resources, goal: Goal, latency: int | None = None) -> Plan:

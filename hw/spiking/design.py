@@ -8,8 +8,10 @@ import numpy as np
 
 from pyrospike.boards.resources import Resources
 from pyrospike.common.arrays import Ints
+from pyrospike.hw.blocks.logic import shape_of
 from pyrospike.hw.blocks.parameters import Parameters, ParameterTable
 from pyrospike.hw.blocks.queue import Queue
+from pyrospike.hw.blocks.reduce import Reduce
 from pyrospike.hw.blocks.storage import Storage
 from pyrospike.hw.layout import Layout, counted
 from pyrospike.hw.spiking.encoder import Repeat, TrainDesign, TrainTable, Unroll
@@ -20,6 +22,7 @@ from pyrospike.hw.spiking.pad import PadRows
 from pyrospike.hw.spiking.pool import PoolDesign
 from pyrospike.hw.spiking.row_sum import RowSum
 from pyrospike.hw.spiking.rows import RowBuffer, Scan
+from pyrospike.hw.spiking.step_chain import StepChain
 from pyrospike.hw.spiking.window import SlidingWindow
 from pyrospike.hw.spiking.workload import Room, Workload
 
@@ -37,6 +40,7 @@ class Unrolled:
 
     lanes: int = 1
     dsps: int = 0
+    chains: bool = True  # whether its counters take carry chains
 
 
 @dataclass(frozen=True)
@@ -58,12 +62,18 @@ class Choice:
     # For a constant input: look whole trains up, and send this many columns a beat. With 0, the
     # current is repeated into ordinary neurons.
     train_lanes: int = 0
-    # For tied weights: add the input's rows up first. That is less work, but none of it can start
-    # before the last row.
-    sum_first: bool = False
+    # For tied weights: add up this many of the input's rows first. That is less work, but it
+    # cannot start before the last of them.
+    summed_rows: int = 0
     # For a linear layer in a stream: leave the kept rows until the hop has come. That is slower,
     # but stores fewer partial sums.
     all_rows_first: bool = False
+    # Send whole trains, to a layer that takes all steps at once.
+    keeps_trains: bool = False
+
+    @property
+    def makes_trains(self) -> bool:
+        return self.keeps_trains or self.train_lanes > 0
 
 
 @dataclass(frozen=True)
@@ -76,14 +86,31 @@ class LayerDesign:
     @cached_property
     def work(self) -> Workload:
         """What is left after any sum of the rows."""
-        work = self.whole_work.summed if self.choice.sum_first else self.whole_work
-        if work is None:
-            raise ValueError("sum_first needs a linear layer whose rows have the same weights")
-        return work
+        count = self.choice.summed_rows
+        return self.whole_work.summed(count) if count else self.whole_work
 
     @cached_property
     def source(self) -> Layout:
-        return RowSum.result(self.input) if self.choice.sum_first else self.input
+        count = self.choice.summed_rows
+        return RowSum.result(self.input, count) if count else self.input
+
+    @property
+    def steps_at_once(self) -> int:
+        """All, if the input is whole trains. Each step then has kernels and neurons of its own."""
+        return self.whole_work.source.steps // self.input.steps
+
+    @property
+    def row_passes(self) -> int:
+        return self.work.row_passes if isinstance(self.choice.sums, Unrolled) else 1
+
+    @property
+    def window_height(self) -> int:
+        return self.work.layer.kernel[0] // self.row_passes
+
+    @cached_property
+    def least(self) -> Ints:
+        """What the datapath leaves out of each channel's sum."""
+        return self.sums.least * self.row_passes
 
     @cached_property
     def scan(self) -> Scan:
@@ -129,9 +156,9 @@ class LayerDesign:
     @cached_property
     def sums(self) -> KernelDesign | FoldedDesign:
         work = self.work
-        if isinstance(self.choice.sums, Unrolled):
-            return work.kernel(self.choice.sums.dsps, self.storage.device)
-        lanes, span = self.choice.sums.lanes, self.choice.sums.span
+        if isinstance(sums := self.choice.sums, Unrolled):
+            return work.kernel(sums.dsps, self.storage.device, chains=sums.chains)
+        lanes, span = sums.lanes, sums.span
         weights = work.weights, work.weight_bits, work.sum_ranges
         return FoldedDesign(*weights, self.scan, span, lanes, self.storage, work.tied_rows)
 
@@ -150,20 +177,23 @@ class LayerDesign:
 
     @cached_property
     def neurons(self) -> NeuronDesign:
-        return self.work.neurons(self.sums.least)[0]
+        return self.work.neurons(self.least)[0]
 
     @cached_property
     def trains(self) -> TrainDesign | None:
-        return self.work.neurons(self.sums.least)[1] if self.choice.train_lanes else None
+        tabled = self.choice.makes_trains and self.work.constant
+        return self.work.neurons(self.least)[1] if tabled else None
 
     @property
     def repeats_current(self) -> bool:
-        return self.work.constant and not self.choice.train_lanes
+        return self.work.constant and not self.trains
 
     @cached_property
     def currents(self) -> Layout:
         work, channels = self.work, len(self.work.weights)
         group, bits = channels // self.scan.repeats, self.sums.sum_bits
+        if self.row_passes > 1:
+            bits = shape_of(0, int(self.sums.reach.max()) * self.row_passes).width
         steps, lanes = self.source.steps, self.choice.sums.lanes
         return Layout(work.rows, work.columns, channels, steps, lanes, group, bits)
 
@@ -181,7 +211,7 @@ class LayerDesign:
     @cached_property
     def spikes(self) -> Layout:
         steps = self.work.steps
-        if self.choice.train_lanes:
+        if self.choice.makes_trains:
             return replace(self.current_pool.result, bits=steps)
         return self.neurons.result(self.current_pool.result)
 
@@ -199,9 +229,9 @@ class LayerDesign:
     @cached_property
     def current_latency(self) -> int:
         """From the start of a beat in the row buffer to its pooled current."""
-        window = SlidingWindow.LATENCY if isinstance(self.sums, KernelDesign) else 0
         reading = RowBuffer.latency(self.scan, self.storage)
-        return reading + window + self.sums.latency + self.current_pool.latency
+        adding = Reduce.LATENCY if self.row_passes > 1 else 0
+        return reading + self.sums.latency + adding + self.current_pool.latency
 
     @cached_property
     def current_queue(self) -> tuple[int, int]:
@@ -213,18 +243,25 @@ class LayerDesign:
         """`in_flight` and `backlog` of the last queue."""
         before = Repeat.LATENCY if self.repeats_current else self.current_latency
         neurons = TrainTable.LATENCY if self.trains else self.neurons.latency(self.currents.group)
-        backlog = self.spike_pool.result.row_beats if self.trains else 2
+        if self.steps_at_once > 1:
+            neurons = self.steps_at_once
+        backlog = self.spike_pool.result.row_beats if self.choice.train_lanes else 2
         return before + neurons + self.spike_pool.latency, backlog
 
     @cached_property
     def busy_cycles(self) -> int:
-        stepping = self.result.beats if self.trains else self.spikes.beats
+        stepping = self.result.beats if self.choice.train_lanes else self.spikes.beats
         return max(self.scan.rows * self.scan.row_beats - self.scan.beats_ahead, stepping)
 
     @cached_property
     def datapath_cost(self) -> Resources:
         """Everything but the row buffer, which alone depends on the layer before."""
-        total = self.sums.cost * self.currents.lanes + self.current_pool.cost + self.spike_pool.cost
+        total = self.sums.cost * (self.currents.lanes * self.steps_at_once)
+        total += self.current_pool.cost + self.spike_pool.cost
+        if self.row_passes > 1:
+            total += Reduce.cost_of_sums(self.currents, self.source.steps, self.storage)
+        if self.choice.train_lanes:
+            total += Unroll.cost(self.result, self.storage.device)
         queue = Queue.cost(self.spike_pool.result.width, *self.output_queue, self.storage)
         return total + self._feeding_cost() + self._firing_cost() + queue
 
@@ -232,7 +269,7 @@ class LayerDesign:
         """Of what the lanes share: the window, or the tables and their counters."""
         storage, loadable, group = self.storage, self.work.loadable, self.currents.group
         if isinstance(self.sums, KernelDesign):
-            return SlidingWindow.cost(self.scan, self.work.layer.kernel[0], storage)
+            return SlidingWindow.cost(self.scan, self.window_height, storage)
         weights = Parameters.cost(*self.sums.table_size, storage, loadable=loadable)
         total = self.sums.shared_cost + weights
         if self.neurons.has_table(group):
@@ -244,7 +281,9 @@ class LayerDesign:
         """Of what makes spikes of the pooled currents."""
         pooled, device = self.current_pool.result, self.storage.device
         if self.trains:
-            return self.trains.cost(pooled, device) + Unroll.cost(self.result, device)
+            return self.trains.cost(pooled, device)
+        if self.steps_at_once > 1:
+            return StepChain.cost(self.neurons, pooled, device)
         total = self.neurons.cost(pooled, device)
         if self.repeats_current:
             total += Queue.cost(pooled.width, *self.current_queue, self.storage)
@@ -256,8 +295,8 @@ class LayerDesign:
         total = self.datapath_cost + RowBuffer.cost(self.scan, self.storage)
         if any(self.padding):
             total += PadRows.COST
-        if self.choice.sum_first:
-            total += RowSum.cost(self.input, self.storage)
+        if count := self.choice.summed_rows:
+            total += RowSum.cost(self.input, count, self.storage)
         return total
 
     def row_times(self, arrivals: Ints) -> Ints:
@@ -266,7 +305,7 @@ class LayerDesign:
         last_of_pool = slice(height - 1, None, height)
         in_flight, _ = self.output_queue
         drain = in_flight + Queue.LATENCY
-        if self.trains:
+        if self.choice.train_lanes:
             return self._stepped(ends[last_of_pool], self.result, drain + Unroll.LATENCY)
         if not self.repeats_current:
             return ends[last_of_pool] + drain
@@ -278,8 +317,8 @@ class LayerDesign:
     def _scanned(self, arrivals: Ints) -> Ints:
         """When the row buffer starts the last beat of each row of currents."""
         scan = self.scan
-        if self.choice.sum_first:
-            arrivals = arrivals[-1:] + RowSum.LATENCY
+        if count := self.choice.summed_rows:
+            arrivals = arrivals[count - 1 :: count] + RowSum.LATENCY
         if any(self.padding):
             row_beats = self.source.row_beats
             first = row_beats - 1 if self.pads_early else int(arrivals[0])
@@ -309,6 +348,12 @@ class LayerDesign:
         sums = self.choice.sums
         if isinstance(sums, Unrolled):
             memory, work = "logic", counted(sums.lanes, "position")
+            if not sums.chains:
+                memory = "logic without carry chains"
+            if self.row_passes > 1:
+                work = "1 row"
+            if self.steps_at_once > 1:
+                work += f" x {self.steps_at_once} steps"
         else:
             memory = "RAM" if self.work.loadable else "ROM"
             work = f"{sums.span * sums.inputs} x {sums.outputs}"
@@ -317,6 +362,6 @@ class LayerDesign:
         text = f"weights in {memory}, {work} a cycle"
         if self.scan.beats_ahead:
             text += f", {counted(self.scan.beats_ahead, 'more cycle')} between hops"
-        if self.choice.sum_first:
-            text = f"rows summed, {text}"
+        if count := self.choice.summed_rows:
+            text = f"{count} rows summed, {text}"
         return f"{text}, train tables" if self.trains else text

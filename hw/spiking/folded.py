@@ -143,6 +143,8 @@ class FoldedDesign:
         if adders := self.adders:
             gates = bits * self.scan.source.bits
             each = adders.cost + Resources(ff=gates)
+            if not device.maps_cells:  # only a cleared register does its gating for nothing
+                each += Resources(lut=self.inputs * self.scan.source.bits)
         else:
             tree = (self.inputs - 1) * (self.scan.source.bits + self.weight_bits) / 2
             each = Resources(lut=tree, ff=2 * tree + self.sum_bits, dsp=self.inputs)

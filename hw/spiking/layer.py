@@ -2,13 +2,15 @@
 
 from dataclasses import replace
 
-from amaranth.hdl import Cat, Module
-from amaranth.lib import stream, wiring
+from amaranth.hdl import Cat, Module, Value
+from amaranth.lib import data, stream, wiring
 
-from pyrospike.hw.blocks.logic import flow, index_bits, lookup, shape_of, strobe_after
+from pyrospike.hw.blocks.logic import flow, index_bits, lookup, named, shape_of, strobe_after
 from pyrospike.hw.blocks.loops import nest
 from pyrospike.hw.blocks.parameters import Parameters
 from pyrospike.hw.blocks.queue import Queue
+from pyrospike.hw.blocks.reduce import Reduce
+from pyrospike.hw.layout import Axis
 from pyrospike.hw.spiking.design import LayerDesign
 from pyrospike.hw.spiking.encoder import Repeat, TrainTable, Unroll
 from pyrospike.hw.spiking.folded import FoldedDesign, FoldedSums
@@ -18,6 +20,7 @@ from pyrospike.hw.spiking.pad import PadRows
 from pyrospike.hw.spiking.pool import Pooler
 from pyrospike.hw.spiking.row_sum import RowSum
 from pyrospike.hw.spiking.rows import RowBuffer
+from pyrospike.hw.spiking.step_chain import StepChain
 from pyrospike.hw.spiking.window import SlidingWindow
 from pyrospike.hw.stage import Probe, Stage
 
@@ -40,7 +43,13 @@ class SpikingLayerStage(Stage):
 
     If `layer.tied`, all rows of the kernel have the same weights.
 
-    If `design.choice.sum_first`, it adds the input's rows up before it multiplies.
+    If `design.choice.summed_rows`, it adds up each `design.choice.summed_rows` rows of its input
+    before it multiplies.
+
+    If `chained`, an element of `i` is a whole train of `design.steps_at_once` steps, the first in
+    its lowest bit, and each step has kernels and neurons of its own.
+
+    If `design.choice.keeps_trains`, an element of `o` is a whole train.
 
     If `design.work.kept`, it keeps the last `design.work.kept` rows of its input for the next hop.
 
@@ -61,17 +70,19 @@ class SpikingLayerStage(Stage):
     def __init__(self, design: LayerDesign) -> None:
         self._design = design
         self._layer = layer = design.whole_work.layer
-        self._pooled = ""
+        self._pooled, self._chained = "", design.steps_at_once > 1
         if layer.pool != (1, 1):
             self._pooled = "currents" if layer.pool_currents else "spikes"
         least, most = (end + layer.bias for end in design.work.sum_ranges)
         widest = shape_of(min(int(least.min()), -1), int(most.max()))
         whole_bytes = max(8, 1 << index_bits(widest.width))  # quick to unpack
         currents = Probe("currents", replace(design.currents, bits=whole_bytes, signed=True))
-        probes = [] if design.work.loadable else [currents]  # a probe cannot know a loaded bias
+        # A probe cannot know a loaded bias, nor hold the currents of several steps.
+        probes = [] if design.work.loadable or self._chained else [currents]
         if layer.readout == "spikes":
-            probes.append(Probe("spikes", design.spikes, train=bool(design.trains)))
-        probes.append(Probe("output" if layer.readout == "spikes" else "membranes", design.result))
+            probes.append(Probe("spikes", design.spikes, train=design.choice.makes_trains))
+        last = "output" if layer.readout == "spikes" else "membranes"
+        probes.append(Probe(last, design.result, train=design.choice.keeps_trains))
         super().__init__(
             layer.name,
             design.input.payload,
@@ -86,13 +97,13 @@ class SpikingLayerStage(Stage):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        design, storage, layer = self._design, self._design.storage, self._layer
+        design, storage = self._design, self._design.storage
         rows = RowBuffer(design.scan, storage)
         queue = Queue(design.spike_pool.result.payload, *design.output_queue, storage)
 
         beats, readers = wiring.flipped(self.i), []
-        if design.choice.sum_first:
-            beats = _feed(m, beats, "row_sum", RowSum(design.input, storage))
+        if count := design.choice.summed_rows:
+            beats = _feed(m, beats, "row_sum", RowSum(design.input, count, storage))
         if any(design.padding):
             padding = PadRows(design.source, *design.padding, early=design.pads_early)
             beats = _feed(m, beats, "padding", padding)
@@ -101,9 +112,7 @@ class SpikingLayerStage(Stage):
             readers.append(FoldedSums(design.sums, design.currents))
             beats = _feed(m, beats, "sums", readers[-1])
         else:
-            height, work = layer.kernel[0], design.work
-            window = SlidingWindow(design.scan, height, work.row_stride, storage, work.kept)
-            beats = self._unrolled_sums(m, _feed(m, beats, "window", window))
+            beats = self._unrolled_sums(m, beats)
         if "currents" in self.probes:
             self._observe_currents(m, beats)
         if design.current_pool.size != (1, 1):
@@ -120,6 +129,8 @@ class SpikingLayerStage(Stage):
 
         if design.trains:
             beats = _feed(m, beats, "trains", TrainTable(design.trains, pooled, storage.device))
+        elif self._chained:
+            beats = _feed(m, beats, "neurons", StepChain(design.neurons, pooled))
         else:
             stepped = replace(pooled, steps=design.work.steps)
             readers.append(NeuronBank(design.neurons, stepped))
@@ -129,7 +140,7 @@ class SpikingLayerStage(Stage):
         if design.spike_pool.size != (1, 1):
             beats = _feed(m, beats, "spike_pool", Pooler(design.spike_pool))
         beats = _feed(m, beats, "queue", queue)
-        if design.trains:
+        if design.choice.train_lanes:
             beats = _feed(m, beats, "unroll", Unroll(design.spike_pool.result, design.result))
         wiring.connect(m, beats, wiring.flipped(self.o))
         list(self.probes.values())[-1].drive(m, self.o.valid & self.o.ready, self.o.p)
@@ -148,23 +159,45 @@ class SpikingLayerStage(Stage):
         if loadable:
             wiring.connect(m, words, wiring.flipped(self.load_o))
 
-    def _unrolled_sums(self, m: Module, windows: stream.Interface) -> stream.Interface:
-        design, (height, width) = self._design, self._layer.kernel
-        sums = flow(design.currents.payload).create(path=("sums",))
-        for lane in range(design.currents.lanes):
-            kernel = self.instantiate(m, f"lane{lane}", "kernel")
-            first = lane * self._layer.stride[1]
-            taps = (windows.p[row][first + at] for row in range(height) for at in range(width))
-            m.d.comb += [kernel.window.eq(Cat(taps)), sums.p[lane].eq(kernel.sums)]
+    def _unrolled_sums(self, m: Module, strips: stream.Interface) -> stream.Interface:
+        design, work = self._design, self._design.work
+        stride = 1 if design.row_passes > 1 else work.row_stride
+        window = SlidingWindow(design.scan, design.window_height, stride, design.storage, work.kept)
+        windows, currents = _feed(m, strips, "window", window), design.currents
+        payload = currents.payload
+        if self._chained:
+            payload = Axis("step", payload, design.steps_at_once)
+        sums = flow(payload).create(path=("sums",))
+        for lane in range(currents.lanes):
+            first, width = lane * self._layer.stride[1], self._layer.kernel[1]
+            taps = Cat(row[first + at] for row in windows.p for at in range(width))
+            if not self._chained:
+                self._add_kernel(m, f"lane{lane}", taps, sums.p[lane])
+                continue
+            trains = named(m, taps, f"lane{lane}_trains")
+            for step, totals in enumerate(sums.p):
+                spikes = trains[step :: design.steps_at_once]
+                self._add_kernel(m, f"lane{lane}_step{step}", spikes, totals[lane])
         valid = strobe_after(m, windows.valid, design.sums.latency, name="in_kernels")
         m.d.comb += sums.valid.eq(valid)
-        return sums
+        if design.row_passes == 1:
+            return sums
+        adding = Reduce(currents, design.source.steps, design.row_passes, None, design.storage)
+        return _feed(m, sums, "all_rows", adding)
+
+    def _add_kernel(self, m: Module, name: str, taps: Value, totals: data.View) -> None:
+        kernel = self.instantiate(m, name, "kernel")
+        m.d.comb += kernel.window.eq(taps)
+        if self._design.row_passes == 1:
+            m.d.comb += totals.eq(kernel.sums)
+        else:  # the totals are wider than one row's sums
+            m.d.comb += [total.eq(part) for total, part in zip(totals, kernel.sums, strict=True)]
 
     def _observe_currents(self, m: Module, sums: stream.Interface) -> None:
         """The datapath never forms the true current, so the probe adds the offset back."""
         design = self._design
         layout = self.probes["currents"].layout
-        offsets = (design.sums.least + self._layer.bias).tolist()
+        offsets = (design.least + self._layer.bias).tolist()
         group, _ = nest(m, sums.valid, probe_group=layout.loops[2], probe_step=layout.steps)
         offsets = [
             lookup(offsets[channel :: layout.group], group.index, layout.bits)

@@ -1,7 +1,7 @@
 """Pooling."""
 
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import cached_property, reduce
 from math import ceil, gcd
 from typing import Literal
 
@@ -40,7 +40,7 @@ class PoolDesign:
         """The beats from some columns to the next ones."""
         return self.source.loops[2] * self.source.steps
 
-    @property
+    @cached_property
     def result(self) -> Layout:
         source, (rows, columns) = self.source, self.size
         lanes = ceil(source.lanes * self.gathered / columns)
@@ -53,7 +53,7 @@ class PoolDesign:
             bits=most.bit_length(),
         )
 
-    @property
+    @cached_property
     def reductions(self) -> dict[str, tuple[int, int]]:
         """The period and count of each pass over beats."""
         result, (rows, columns), found = self.result, self.size, {}

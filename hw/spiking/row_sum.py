@@ -1,4 +1,4 @@
-"""The sum of a map's rows, for a layer that gives them all the same weights."""
+"""Sums of a map's rows, for a layer that gives them all the same weights."""
 
 from dataclasses import replace
 from operator import add
@@ -13,43 +13,45 @@ from pyrospike.hw.blocks.logic import index_bits, shape_of
 from pyrospike.hw.blocks.loops import COUNTER_LUTS
 from pyrospike.hw.blocks.reduce import Reduce
 from pyrospike.hw.blocks.storage import Storage
-from pyrospike.hw.checks import at_least
+from pyrospike.hw.checks import at_least, must_divide
 from pyrospike.hw.layout import Layout
 
 
 class RowSum(wiring.Component):
-    """Adds up the `source.rows` rows of a map, and gives the totals as one row, which cannot
+    """Adds up each `count` rows of a map, and gives their totals as one row, which cannot
     overflow.
 
-    A total is at `o` one cycle after its beat of the last row, and stays for that cycle only. `i`
-    stalls while `o` is not ready, so `o` may stop being ready only at the end of a row.
+    A total is at `o` one cycle after its beat of the last such row, and stays for that cycle only.
+    `i` stalls while `o` is not ready, so `o` may stop being ready only at the end of a row.
     """
 
     LATENCY = Reduce.LATENCY
 
-    def __init__(self, source: Layout, storage: Storage) -> None:
-        at_least(2, rows=source.rows)
-        self._source, self._storage = source, storage
-        totals = stream.Signature(self.result(source).payload)
+    def __init__(self, source: Layout, count: int, storage: Storage) -> None:
+        at_least(2, count=count)
+        must_divide(source.rows, "rows", count=count)
+        self._source, self._count, self._storage = source, count, storage
+        totals = stream.Signature(self.result(source, count).payload)
         super().__init__({"i": In(stream.Signature(source.payload)), "o": Out(totals)})
 
     @staticmethod
-    def result(source: Layout) -> Layout:
+    def result(source: Layout, count: int) -> Layout:
         low, high = source.range
-        return replace(source, rows=1, bits=shape_of(low * source.rows, high * source.rows).width)
+        bits = shape_of(low * count, high * count).width
+        return replace(source, rows=source.rows // count, bits=bits)
 
     @classmethod
-    def cost(cls, source: Layout, storage: Storage) -> Resources:
-        totals = cls.result(source)
+    def cost(cls, source: Layout, count: int, storage: Storage) -> Resources:
+        totals = cls.result(source, count)
         adders = storage.device.adder_cost(totals.bits) * (totals.lanes * totals.group)
-        counter_bits = index_bits(source.beats) + 3
+        counter_bits = index_bits(source.row_beats * count) + 3
         counters = Resources(lut=COUNTER_LUTS * counter_bits, ff=counter_bits)
         return adders + counters + Delay.cost(totals.width, totals.row_beats, storage)
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        source, totals = self._source, self.result(self._source)
-        adding = Reduce(totals, totals.row_beats, source.rows, add, self._storage)
+        source, totals = self._source, self.result(self._source, self._count)
+        adding = Reduce(totals, totals.row_beats, self._count, add, self._storage)
         m.submodules.adding = adding
         for lane, channel, _ in source.elements():
             m.d.comb += adding.i.p[lane][channel].eq(self.i.p[lane][channel])

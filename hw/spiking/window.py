@@ -6,7 +6,7 @@ from amaranth.lib.wiring import In, Out
 
 from pyrospike.boards.resources import Resources
 from pyrospike.hw.blocks.delay import Delay
-from pyrospike.hw.blocks.logic import flow, lookup, registered
+from pyrospike.hw.blocks.logic import flow, lookup
 from pyrospike.hw.blocks.loops import nest, started
 from pyrospike.hw.blocks.storage import Storage
 from pyrospike.hw.checks import at_least, at_most
@@ -18,11 +18,10 @@ class SlidingWindow(wiring.Component):
     """Makes windows of `height` rows: it stacks each strip of columns under the same strip of the
     rows above it, top row first.
 
-    The first window comes when enough rows have, and each further one `stride` rows later. Latency
-    is one cycle, and nothing stalls. In a stream, the last `kept` rows of earlier hops count too.
+    The first window comes when enough rows have, and each further one `stride` rows later. It has
+    no latency, so `i` should come from registers. Nothing stalls. In a stream, the last `kept` rows
+    of earlier hops count too.
     """
-
-    LATENCY = 1
 
     def __init__(
         self, scan: Scan, height: int, stride: int, storage: Storage, kept: int = 0
@@ -36,11 +35,10 @@ class SlidingWindow(wiring.Component):
 
     @staticmethod
     def cost(scan: Scan, height: int, storage: Storage) -> Resources:
-        own = Resources(ff=scan.width * height)
         if height == 1:
-            return own
+            return Resources()
         lines = Delay.cost(scan.width * (height - 1), scan.row_beats, storage)
-        return own + lines + Resources(lut=21, ff=14)
+        return lines + Resources(lut=21, ff=14)
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
@@ -51,10 +49,10 @@ class SlidingWindow(wiring.Component):
             m.submodules.lines = lines = Delay(width, scan.row_beats, self._storage)
             window = Cat(lines.o, window)
             m.d.comb += [lines.shift.eq(self.i.valid), lines.i.eq(window[scan.width :])]
-        m.d.comb += self.o.p.eq(registered(m, window, name="window"))
+        m.d.comb += self.o.p.eq(window)
         wanted = started(m, row, beat.wraps, self._first, name="lines_filled")
         if self._stride > 1:
             rows = range(-self._first, scan.rows - self._first)
             wanted = lookup([at >= 0 and at % self._stride == 0 for at in rows], row.index, 1)
-        m.d.sync += self.o.valid.eq(self.i.valid & wanted)
+        m.d.comb += self.o.valid.eq(self.i.valid & wanted)
         return m

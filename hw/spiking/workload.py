@@ -1,7 +1,6 @@
 """A spiking layer in its place in a network."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 from msgspec import structs
@@ -58,7 +57,8 @@ class Workload:
         # A loadable core must also hold models whose rows differ.
         self.tied_rows = layer.kernel[0] if layer.tied and not loadable else 1
         self.sum_ranges = self._sum_ranges()
-        self._kernels: dict[tuple[int, Device], KernelDesign] = {}
+        self._kernels: dict[tuple[int, Device, bool], KernelDesign] = {}
+        self._summed: dict[int, Workload] = {}
         self._neurons: dict[bytes, tuple[NeuronDesign, TrainDesign]] = {}
 
     def _sum_ranges(self) -> tuple[Ints, Ints]:
@@ -76,23 +76,33 @@ class Workload:
         """Whether the kernel covers the input, so that each row is used once."""
         return self.rows == self.columns == 1
 
-    @cached_property
-    def summed(self) -> "Workload | None":
-        """The same work on the sum of the input's rows, if they all meet the same weights."""
-        layer = self.layer
-        if not (self.dense and self.source.rows == self.tied_rows > 1) or layer.padding[0][0]:
-            return None
-        one_row = structs.replace(layer, weights=layer.weights[:, :1])
-        output = 1, 1, len(self.weights)
-        work = Workload(one_row, output, self.steps, RowSum.result(self.source))
-        work.sum_ranges = self.sum_ranges  # the totals do not fill their bits
-        return work
+    @property
+    def row_passes(self) -> int:
+        """How many rows pass through the same constant kernel, to be added up behind it."""
+        return self.tied_rows if self.dense and not self.kept else 1
 
-    def kernel(self, dsps: int, device: Device) -> KernelDesign:
-        if (key := (dsps, device)) not in self._kernels:
-            source = self.source
+    @property
+    def can_sum_rows(self) -> bool:
+        """Whether all the input's rows meet the same weights."""
+        tied = self.dense and self.source.rows == self.tied_rows > 1
+        return tied and not self.layer.padding[0][0]
+
+    def summed(self, count: int) -> "Workload":
+        """The same work on the sums of each `count` rows of the input."""
+        if not self.can_sum_rows:
+            raise ValueError("summed_rows needs a linear layer whose rows have the same weights")
+        if count not in self._summed:
+            totals, output = RowSum.result(self.source, count), (1, 1, len(self.weights))
+            shorter = structs.replace(self.layer, weights=self.layer.weights[:, : totals.rows])
+            self._summed[count] = work = Workload(shorter, output, self.steps, totals)
+            work.sum_ranges = self.sum_ranges  # the totals do not fill their bits
+        return self._summed[count]
+
+    def kernel(self, dsps: int, device: Device, *, chains: bool = True) -> KernelDesign:
+        if (key := (dsps, device, chains)) not in self._kernels:
+            weights = self.weights[:, : self.weights.shape[1] // self.row_passes]
             self._kernels[key] = KernelDesign(
-                self.weights, source.bits, source.signed, dsps, device
+                weights, self.source.bits, self.source.signed, dsps, device, chains=chains
             )
         return self._kernels[key]
 

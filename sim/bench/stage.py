@@ -33,6 +33,9 @@ def _input_beats(design: Design, name: str, codes: Ints, traces: Traces) -> list
     else:
         source = list(stages)[before]
         layout, values = stages[source][-1].layout, traces[f"{source}.output"]
+        if stages[source][-1].train:
+            places = np.arange(layout.bits)[:, np.newaxis]
+            values = (values.astype(np.int64) << places).sum(axis=3, keepdims=True)
     elements = layout.pack(values)[..., np.newaxis] >> np.arange(layout.bits) & 1
     bits = np.packbits(elements.reshape(len(elements), -1), axis=1, bitorder="little")
     return [int.from_bytes(beat.tobytes(), "little") for beat in bits]

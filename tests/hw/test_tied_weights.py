@@ -13,17 +13,17 @@ from pyrospike.sim.bench.job import Job
 from pyrospike.sim.regression import run_regression
 
 TIED = {"tied": True}
-FORM = InputFormat((9, 5, 1), 8, True, 1.0)
+FORM = InputFormat((8, 5, 1), 8, True, 1.0)
 SHAPES = [(2, (3, 2), 4, TIED), (4, None, 3, TIED), (2, None, 4, {})]
 NETWORK = lively_network(np.random.default_rng(0), FORM, 3, SHAPES)
-PLAIN, SUM_FIRST = Choice(Folded()), Choice(Folded(1, 2, 2), sum_first=True)
+PLAIN, SUM_FIRST = Choice(Folded()), Choice(Folded(1, 2, 2), summed_rows=3)
 
 
 def stored_weights(plan):
     return [plan.designs[layer.name].tables[0].values.size for layer in plan.network.layers]
 
 
-@pytest.mark.parametrize("linear", [PLAIN, SUM_FIRST], ids=["row by row", "summed first"])
+@pytest.mark.parametrize("linear", [PLAIN, SUM_FIRST], ids=["row by row", "three at a time"])
 def test_tied_weights_are_stored_once_and_give_the_same_spikes(linear, tmp_path):
     plan = plan_with(NETWORK, [PLAIN, linear, PLAIN])
     assert stored_weights(plan) == [2 * 2, 4 * 4 * 2, 2 * 4]
@@ -48,4 +48,4 @@ def test_the_planner_sums_first_where_the_linear_layer_is_most_of_the_work():
     shapes = [(64, None, 4, TIED), (2, None, 4, {})]
     network, board = lively_network(np.random.default_rng(0), form, 4, shapes), load_board("kv260")
     plan = choose(candidates(network, board.budget, board.fabric), board.budget, "fast", 10_000)
-    assert plan.designs["layer0"].choice.sum_first
+    assert plan.designs["layer0"].choice.summed_rows == 200

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import astuple
-from math import prod
+from math import ceil, gcd, prod
 
 import numpy as np
 
 from pyrospike.boards.device import Device
+from pyrospike.boards.resources import Resources
 from pyrospike.graph.node import Vertex
 from pyrospike.graph.spiking.layer import SpikingLayer
 from pyrospike.hw.blocks.storage import Storage
@@ -22,7 +23,10 @@ from pyrospike.hw.spiking.design import Choice, Folded, LayerDesign, Unrolled
 from pyrospike.hw.spiking.kernel import NARROW_BITS
 from pyrospike.hw.spiking.layer import SpikingLayerStage
 from pyrospike.hw.spiking.reading import layout_of
+from pyrospike.hw.spiking.row_sum import RowSum
 from pyrospike.hw.spiking.workload import Room, Workload
+
+MANY_CHAINS = 0.1  # of a budget's, from which a kernel is also offered without them
 
 
 class PlannedLayer(LayerDesign):
@@ -47,14 +51,16 @@ def menu(
         sources=sources,
         result=layout_of(vertex.output, vertex.live) if layer.gives_currents else spikes,
         design=lambda choice, layouts, storage: PlannedLayer(work, choice, layouts[0], storage),
-        choices=lambda budget, device: list(_choices(work, int(budget.dsp), device)),
+        choices=lambda budget, device: list(_choices(work, budget, device)),
         takes_wide_beats=True,
     )
 
 
-def _choices(work: Workload, dsps: int, device: Device) -> Iterator[Choice]:
+def _choices(work: Workload, budget: Resources, device: Device) -> Iterator[Choice]:
+    dsps = int(budget.dsp)
     adds_spikes = work.layer.pool_gain(currents=False) > 1  # trains can be ORed, but not added
-    options: list[Folded | Unrolled] = [*_folded_sums(work, dsps), *_unrolled_sums(work, dsps)]
+    options: list[Folded | Unrolled] = [*_folded_sums(work, dsps)]
+    options += unrolled_sums(work, budget, device)
     for sums in options:
         yield Choice(sums)
         if not work.constant or work.loadable or adds_spikes:
@@ -66,8 +72,19 @@ def _choices(work: Workload, dsps: int, device: Device) -> Iterator[Choice]:
             yield from (Choice(sums, lanes) for lanes in lane_counts(pooled.columns, pooled.lanes))
     if work.dense and work.kept and not work.loadable:
         yield from (Choice(sums, all_rows_first=True) for sums in _folded_sums(work, dsps))
-    if work.summed:
-        yield from (Choice(sums, sum_first=True) for sums in _folded_sums(work.summed, dsps))
+    for count in _rows_to_sum(work):
+        summed = _folded_sums(work.summed(count), dsps)
+        yield from (Choice(sums, summed_rows=count) for sums in summed)
+
+
+def _rows_to_sum(work: Workload) -> set[int]:
+    """All of them, or for each narrow width the most whose totals fit it, if that saves bits."""
+    if not work.can_sum_rows:
+        return set()
+    source = work.source
+    most = {RowSum.result(source, count).bits: count for count in divisors(source.rows)}
+    thrifty = (n for bits, n in most.items() if bits <= NARROW_BITS and bits < n * source.bits)
+    return {source.rows, *thrifty}
 
 
 def _folded_sums(work: Workload, dsps: int) -> list[Folded]:
@@ -90,12 +107,29 @@ def _folded_sums(work: Workload, dsps: int) -> list[Folded]:
     return [each for each in sums if prod(astuple(each)) <= most]
 
 
-def _unrolled_sums(work: Workload, dsps: int) -> Iterator[Unrolled]:
+def unrolled_sums(
+    work: Workload, budget: Resources, device: Device, steps_at_once: int = 1
+) -> Iterator[Unrolled]:
     if work.loadable:
         return
-    for lanes in sorted({1, *lane_counts(work.columns, work.layer.pool[1])}):
-        if lanes * np.count_nonzero(work.weights) * work.source.bits > MAX_UNROLLED_WEIGHTS:
+    dsps = int(budget.dsp)
+    bits = np.count_nonzero(work.weights) // work.row_passes * work.source.bits
+    for lanes in _pooled_lane_counts(work.columns, work.layer.pool[1]):
+        if lanes * steps_at_once * bits > MAX_UNROLLED_WEIGHTS:
             return
         yield Unrolled(lanes)
-        if work.source.bits > NARROW_BITS and dsps >= lanes:
-            yield Unrolled(lanes, dsps // lanes)
+        if work.source.bits > NARROW_BITS:
+            if dsps >= lanes:
+                yield Unrolled(lanes, dsps // lanes)
+        elif device.maps_cells:
+            chains = work.kernel(0, device).cost.carry4 * lanes * steps_at_once
+            if chains > budget.carry4 * MANY_CHAINS:
+                yield Unrolled(lanes, chains=False)
+
+
+def _pooled_lane_counts(columns: int, width: int) -> list[int]:
+    """A pool of this `width` takes one lane, a multiple of it, or beats that together make one."""
+    whole = (
+        n for n in lane_counts(columns, 1) if ceil(columns / n) % (width // gcd(n, width)) == 0
+    )
+    return sorted({1, *whole, *lane_counts(columns, width)})

@@ -149,14 +149,14 @@ def random_plan(network, rng, *, loadable=False, device=SERIES_7):
     """Each layer's kind of implementation is drawn first, so that rare kinds are not drowned."""
     storage, choices = Storage(device, int(rng.choice([1, 150]))), []
     menus = menus_of(network, loadable=loadable)
-    budget = Resources(dsp=int(rng.choice([4, 200])))
-    if not (loadable or network.streaming) and rng.random() < 0.5:
-        menus = with_trains(menus, int(rng.integers(2, 4)), budget, device) or menus
+    trains = int(rng.spawn(1)[0].integers(4))  # how many layers hand them on, if they can
+    if trains > 1 and not (loadable or network.streaming):
+        menus = with_trains(menus, trains, Resources(dsp=200), device) or menus
     for menu in menus:
         if menu.vertex.name not in (layer.name for layer in network.layers):
             continue
         kinds = {}
-        for choice in menu.choices(budget, device):
+        for choice in menu.choices(Resources(dsp=int(rng.choice([4, 200]))), device):
             kinds.setdefault(_kind(choice), []).append(choice)
         options = list(kinds.values())[rng.integers(len(kinds))]
         choices.append(options[rng.integers(len(options))])

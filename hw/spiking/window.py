@@ -28,6 +28,7 @@ class SlidingWindow(wiring.Component):
     ) -> None:
         at_least(1, height=height, stride=stride)
         at_most(kept + scan.rows, height=height)
+        self._kept = kept
         self._first = height - 1 - kept  # the row that completes the first window
         self._scan, self._height, self._stride, self._storage = scan, height, stride, storage
         window = Axis("row", scan.payload, height)

@@ -41,8 +41,8 @@ def test_a_small_core_has_no_poor_name(small_core, name):
 
 
 def test_rarer_blocks_have_none_either():
-    rng = np.random.default_rng(60)  # draws an encoder, padding, a synapse and a pool across lanes
-    core = random_plan(random_network(rng), rng).build()
+    rng = np.random.default_rng(60)  # draws an encoder, padding, a synapse and a pool
+    core = random_plan(random_network(rng), np.random.default_rng(1)).build()  # across lanes
     verilog = "".join(to_verilog(dict(core.modules("core"))).values())
     assert {"random", "map_begun", "lane0_ch0_synapse", "lane0_ch0_across"} <= {*registers(verilog)}
     assert_well_named(verilog)

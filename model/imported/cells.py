@@ -36,9 +36,11 @@ class Dynamics:
         """`spread` gives a constant for each channel."""
         given: dict[str, Any] = {name: spread(each) for name, each in self.constants.items()}
         given |= self.rules
-        subtracted = given.pop("subtracted", False)
         if "rise" in given:
-            given["adaptation"] = FloatAdaptation(given.pop("decay"), given.pop("rise"), subtracted)
+            own = {
+                name: given.pop(name) for name in FloatAdaptation.__struct_fields__ if name in given
+            }
+            given["adaptation"] = FloatAdaptation(**own)
         return FloatNeurons(**given)
 
 

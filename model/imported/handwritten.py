@@ -169,6 +169,10 @@ def _resets(
         yield constants | {"feedback": first}, rules
         yield constants | raised, rules
         yield constants | raised, rules | {"subtracted": True}
+    # An LSNN subtracts the threshold that the spike has already raised, so the rise shows twice.
+    first, second = rests["subtract", True]
+    raised = {"rise": -first / 2, "decay": (2 * second / first - beta).nan_to_num().clamp(0, 1)}
+    yield constants | raised, {"reset": "subtract", "subtracted": True, "as_raised": True}
 
 
 def _fires_alike(arithmetic: _Arithmetic, dynamics: Dynamics, gain: Tensor, bias: Tensor) -> bool:

@@ -116,7 +116,8 @@ class Braille(nn.Module):
         self.lif2 = snntorch.Synaptic(0.5, 0.5, **reset)
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
-        hidden, last, fired = self.lif1.reset_mem(), self.lif2.reset_mem(), []
+        # With reset_delay=False, RSynaptic cannot start from the empty state of `reset_mem`.
+        hidden, last, fired = torch.zeros(3, len(x), 38), self.lif2.reset_mem(), []
         for step in range(x.shape[1]):
             hidden = self.lif1(self.fc1(x[:, step]), *hidden)
             spikes, *last = self.lif2(self.fc2(hidden[0]), *last)

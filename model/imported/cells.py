@@ -77,8 +77,7 @@ class NeuronCell(nn.Module):
 def states_dynamics(module: nn.Module) -> bool:
     """A subclass with a `forward` of its own is followed through its arithmetic instead."""
     if isinstance(module, snntorch.SpikingNeuron):
-        is_plain = type(module).forward.__module__.startswith("snntorch.")
-        return is_plain or not getattr(module, "reset_delay", True) or bool(module.state_quant)
+        return _is_plain(module) or not getattr(module, "reset_delay", True) or bool(module.state_quant)
     return isinstance(module, NeuronCell | snntorch.LeakyParallel)
 
 
@@ -100,14 +99,19 @@ def dynamics_of(module: nn.Module) -> Dynamics:
         gain, constants["beta"] = cell.time_step / cell.C, 1 - cell.time_step / (cell.R * cell.C)
         if cell.reset_mechanism == "zero":
             constants["alpha"] = torch.tensor(0.0)  # it drops the next input, as Synaptic does
+    # snnTorch's RSynaptic takes reset_delay=False, and then resets only a copy of its membrane.
+    is_late = isinstance(cell, snntorch.RSynaptic) and _is_plain(cell)
     rules = {
         "reset": cell.reset_mechanism,
-        # RSynaptic takes the option, and resets a copy of its membrane.
-        "reset_delay": isinstance(cell, snntorch.RSynaptic) or getattr(cell, "reset_delay", True),
+        "reset_delay": is_late or getattr(cell, "reset_delay", True),
         "fire": ">=" if cell.spike_grad(torch.zeros(1)).item() else ">",
         "levels": _levels(cell.state_quant) if cell.state_quant else None,
     }
     return Dynamics(constants, rules, gain, cell.graded_spikes_factor)
+
+
+def _is_plain(cell: nn.Module) -> bool:
+    return type(cell).forward.__module__.startswith("snntorch.")
 
 
 def _levels(quantizer: Any) -> Floats:

@@ -21,9 +21,11 @@ def run(tmp_path, source, *words):
     return main(["import", source, "--input-shape", "1,8,8", "-o", f"{tmp_path}/m", *words])
 
 
-def test_a_class_with_its_state_dict(tmp_path, capsys):
+@pytest.mark.parametrize("prefix", ["", "module.", "model._orig_mod."])
+def test_a_class_with_its_state_dict(tmp_path, capsys, prefix):
     trained, x = lively(Tutorial(hidden=5), seed=1), images(5, 1, 8, 8)
-    torch.save({"epoch": 3, "state_dict": trained.state_dict()}, tmp_path / "w.pt")
+    state = trained.state_dict(prefix=prefix) | ({"loss.weight": torch.ones(3)} if prefix else {})
+    torch.save({"epoch": 3, "state_dict": state}, tmp_path / "w.pt")
     assert (
         run(tmp_path, SOURCE, "--weights", f"{tmp_path}/w.pt", "--arguments", '{"hidden": 5}') == 0
     )
@@ -40,6 +42,11 @@ def test_a_class_with_its_state_dict(tmp_path, capsys):
         (SOURCE, lambda: Path("an object"), "nothing is unpickled"),
         (SOURCE, lambda: Tutorial(hidden=2).state_dict(), "does not fit"),
         (SOURCE, lambda: Tutorial(reset="zero").state_dict(), "trained with the reset 'zero'"),
+        (
+            SOURCE,
+            lambda: Tutorial().state_dict(prefix="net.") | Tutorial().state_dict(prefix="mean."),
+            "several such networks",
+        ),
         (SOURCE + "s", None, "defines no 'Tutorials'"),
         ("missing.py:Net", None, "no file missing.py"),
         ("net.pt", None, "weights alone"),

@@ -1,9 +1,12 @@
 """NIR graphs in and out."""
 
+from itertools import pairwise
+
 import nir
 import numpy as np
 import pytest
 import snntorch as snn
+import torch
 from snntorch_models import STEPS, chain, images, leaky, saved, stepped
 from torch import nn
 
@@ -52,6 +55,41 @@ def test_a_graph_fires_as_snntorch_does(tmp_path, reset):
 def test_what_a_graph_leaves_open_or_cannot_have(tmp_path, neurons, options, message):
     with pytest.raises(InputError, match=message):
         pyrospike.import_model(graph(neurons), tmp_path / "m", steps=4, **options)
+
+
+def test_a_neuron_that_rests_above_its_threshold(tmp_path):
+    """From 0 it reaches 0.6, 0.9 and 1.05; from its reset, 0.79, 0.995 and 1.1."""
+    source = nir.NIRGraph.from_list(nir.Linear(np.ones((2, 1))), lif(v_leak=1.2, v_reset=0.38))
+    for start, count in (("zero", 3), ("rest", 4)):
+        options = {"steps": 10, "reset": "zero", "dt": 0.001, "start": start}
+        pyrospike.import_model(source, tmp_path / "m", **options)
+        assert scores(tmp_path / "m", np.zeros((1, 10, 1))).tolist() == [[count] * 2]
+
+
+def test_inner_graphs_loops_and_edges_that_meet(tmp_path):
+    rng, ends = np.random.default_rng(1), (nir.Input(np.array([2])), nir.Output(np.array([2])))
+    first, back, skip = (rng.normal(0.3, 0.6, shape) for shape in ((2, 3), (2, 2), (2, 3)))
+    inner = nir.NIRGraph(
+        {"in": ends[0], "lif": lif(), "back": nir.Linear(back), "out": ends[1]},
+        [("in", "lif"), ("lif", "back"), ("back", "lif"), ("lif", "out")],
+    )
+    nodes = {"x": nir.Input(np.array([3])), "first": nir.Linear(first), "inner": inner}
+    nodes |= {"skip": nir.Linear(skip), "last": lif(), "y": ends[1]}
+    edges = [*pairwise(["x", "first", "inner", "last", "y"]), ("x", "skip"), ("skip", "last")]
+    source, x = nir.NIRGraph(nodes, edges), images(6, 20, 3)
+    pyrospike.import_model(source, tmp_path / "a", steps=20, reset="subtract", dt=0.001)
+    recurrent = snn.RLeaky(0.5, linear_features=2, init_hidden=True)
+    recurrent.recurrent.load_state_dict({"weight": torch.tensor(back), "bias": torch.zeros(2)})
+    hidden = stepped(recurrent, x.swapaxes(0, 1) @ first.T)[0]
+    expected = stepped(leaky(0.5), hidden + x.swapaxes(0, 1) @ skip.T)[0].sum(0)
+    assert hidden.any() and expected.any()
+    np.testing.assert_array_equal(scores(tmp_path / "a", x), expected)
+    pyrospike.export_model(tmp_path / "a", tmp_path / "a.nir")
+    pyrospike.import_model(tmp_path / "a.nir", tmp_path / "b")
+    np.testing.assert_array_equal(scores(tmp_path / "b", x), expected)
+    source.edges.append(("last", "inner"))
+    with pytest.raises(InputError, match="its loop has 2 layers"):
+        pyrospike.import_model(source, tmp_path / "a", steps=20, reset="subtract", dt=0.001)
 
 
 def integrating(r, scale=1.0, fires=True, after=(), **metadata):

@@ -178,6 +178,13 @@ def test_rate_coding_inside_the_module_becomes_the_poisson_encoder(tmp_path):
     assert (summary["input"], summary["steps"]) == ("poisson", STEPS)
 
 
+def test_rate_coding_by_a_comparison_with_noise(tmp_path):
+    module = tutorial(frames=lambda x: [(torch.rand_like(x) < x).float() for _ in range(STEPS)])
+    assert (
+        pyrospike.import_model(module, tmp_path / "m", input_shape=(1, 8, 8))["input"] == "poisson"
+    )
+
+
 def test_data_shows_the_shape_and_the_steps(tmp_path):
     data = saved(tmp_path / "x.npz", images(3, 7, 4))
     summary = pyrospike.import_model(

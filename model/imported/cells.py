@@ -77,7 +77,11 @@ class NeuronCell(nn.Module):
 def states_dynamics(module: nn.Module) -> bool:
     """A subclass with a `forward` of its own is followed through its arithmetic instead."""
     if isinstance(module, snntorch.SpikingNeuron):
-        return _is_plain(module) or not getattr(module, "reset_delay", True) or bool(module.state_quant)
+        return (
+            _is_plain(module)
+            or not getattr(module, "reset_delay", True)
+            or bool(module.state_quant)
+        )
     return isinstance(module, NeuronCell | snntorch.LeakyParallel)
 
 

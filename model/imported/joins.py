@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from pyrospike.model.imported.operations import Join, Product, Rescale, Sum, Total
+from pyrospike.model.imported.operations import Join, Lag, Product, Rescale, Sum, Total
 from pyrospike.model.imported.routes import Route
 from pyrospike.model.imported.signals import EVERY_STEP, UNSET, Signal, UntraceableError, arranged
 
@@ -76,6 +76,8 @@ def _cancel(a: Route, b: Route) -> bool:
         is_minus = isinstance(scale, Rescale) and (scale.gain == -1).all() and not scale.shift.any()
         return bool(is_minus) and route.inputs == (other,)
 
+    if isinstance(a.operation, Lag) and a.operation == b.operation:
+        return _cancel(a.inputs[0], b.inputs[0])
     return negates(a, b) or negates(b, a)
 
 

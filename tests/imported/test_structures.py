@@ -79,7 +79,7 @@ def concatenated(net, x):
 
 
 def head(inputs):
-    return fired(nn.Flatten(), nn.Linear(inputs, 3))
+    return nn.Sequential(nn.Flatten(), nn.Linear(inputs, 3))
 
 
 BRANCHING = {

@@ -35,7 +35,12 @@ BRAILLE_STEPS, MAX_CYCLES_A_STEP = 256, 10
 DIGIT_STEPS, MAX_DIGITS_LOSS_POINTS = 8, 1
 
 
-def hardware(model: Path, data: Any, limit: int | None, **target: Any) -> dict[str, Any]:
+def saved(model: Path, **arrays: Any) -> Path:
+    np.savez(path := model.with_suffix(".npz"), **arrays)
+    return path
+
+
+def hardware(model: Path, data: Path, limit: int | None, **target: Any) -> dict[str, Any]:
     design = model.with_suffix("")
     pyrospike.build(model, design, board=BOARD, **target)
     verified = pyrospike.verify(design, data=data, limit=limit, cocotb=False, jobs=1)
@@ -99,7 +104,7 @@ def lif(data: Path, output: Path, limit: int | None) -> dict[str, object]:
         expected = recorded or euler(nir.read(source, type_check=False), current)
         pyrospike.import_model(source, model, reset="zero", dt=DT, data=x)
         pyrospike.quantize_model(model, model, data=x)
-        times, built = spike_times(model, x), hardware(model, x, None, goal="small")
+        times, built = spike_times(model, x), hardware(model, saved(model, x=x), None, goal="small")
         met = built["passed"] and times["float"] == times["integer"] == expected
         found[name] = {"met": met, "expected": expected, **times, **built}
     return {"met": all(each["met"] for each in found.values()), **found}
@@ -142,7 +147,7 @@ def braille(data: Path, output: Path, limit: int | None) -> dict[str, object]:
             source, model, expect=expect, input="sequence", input_shape=[12], **options
         )
         agreement = pyrospike.quantize_model(model, model, data=x)["agreement"]
-        built, verdict = hardware(model, x, limit), summary["proof"]["result"]
+        built, verdict = hardware(model, saved(model, x=x), limit), summary["proof"]["result"]
         cycles = built["latency_cycles"] / BRAILLE_STEPS
         met = built["passed"] and verdict.startswith("proved") and cycles <= MAX_CYCLES_A_STEP
         found[name] = {
@@ -200,7 +205,7 @@ def digits(module: nn.Module, model: Path, limit: int | None) -> dict[str, objec
         pyrospike.evaluate(model, test, engine=engine)["accuracy"]
         for engine in ("float", "integer")
     )
-    found = hardware(model, test, limit)
+    found = hardware(model, saved(model, x=test[0], y=test[1]), limit)
     return {
         "met": found["passed"] and 100 * (source - rounded) <= MAX_DIGITS_LOSS_POINTS,
         "source_accuracy": source,

@@ -1,0 +1,1 @@
+"""A microphone, its front end and the alarm in the fabric, around a streaming core."""

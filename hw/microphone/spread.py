@@ -1,0 +1,81 @@
+"""How much the samples before a frame's centre vary, which shows a dead microphone."""
+
+import numpy as np
+from amaranth.hdl import Module, Mux, Signal, signed
+from amaranth.lib import stream, wiring
+from amaranth.lib.wiring import In, Out
+
+from pyrospike.common.arrays import Ints
+from pyrospike.data.audio.spec import MelFrontEnd
+from pyrospike.graph.program import NUMBER_BITS
+from pyrospike.hw.blocks.logic import index_bits, named, registered, select, strobe_after
+from pyrospike.hw.blocks.loops import Loop, started
+from pyrospike.hw.microphone.frames import SAMPLE
+
+# A deviation is a sample less the first, without its low bits. Any that is clipped is not faint.
+DROPPED_BITS, DEVIATION_BITS = 3, 12
+_LIMIT = 1 << DEVIATION_BITS - 1
+FIGURES = 3
+
+
+def measured_samples(frontend: MelFrontEnd) -> range:
+    centre = frontend.window // 2
+    return range(max(centre - frontend.hop, 0), centre)
+
+
+def spread_of(samples: Ints) -> Ints:
+    """The integer model: the figures [frame, figure] of the measured samples [frame, sample]."""
+    deviations = (samples - samples[:, :1] >> DROPPED_BITS).clip(-_LIMIT, _LIMIT - 1)
+    sums = deviations.sum(axis=1), np.square(deviations).sum(axis=1)
+    return np.stack([np.ptp(samples, axis=1), *sums], axis=1)
+
+
+class Spread(wiring.Component):
+    """Passes frames from `i` to `o` with no latency. At the end of each it gives three `figures`
+    of the hop before the frame's centre: the samples' span, their deviations' sum, and the sum of
+    those squared. None can overflow. Samples stall until the figures have left.
+    """
+
+    def __init__(self, frontend: MelFrontEnd) -> None:
+        self._window, self._measured = frontend.window, measured_samples(frontend)
+        samples, figures = stream.Signature(SAMPLE), stream.Signature(signed(NUMBER_BITS))
+        super().__init__({"i": In(samples), "o": Out(samples), "figures": Out(figures)})
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        measured, figures = self._measured, self.figures
+        m.d.comb += [
+            self.o.p.eq(self.i.p),
+            self.o.valid.eq(self.i.valid & ~figures.valid),
+            self.i.ready.eq(self.o.ready & ~figures.valid),
+        ]
+        take = named(m, self.i.valid & self.i.ready, "take")
+        place = Loop(m, "place", self._window, take)
+        has_begun = started(m, place, take, measured.start, name="has_begun")
+        has_ended = started(m, place, take, measured.stop, name="has_ended")
+        sample = registered(m, self.i.p, name="sample")
+        is_first = strobe_after(m, take & (place.index == measured.start), 1, name="is_first")
+        counts = strobe_after(m, take & has_begun & ~has_ended, 1, name="counts")
+
+        first = registered(m, sample, name="first", enable=is_first)
+        highest = Signal(SAMPLE, reset_less=True)
+        lowest = Signal(SAMPLE, reset_less=True)
+        with m.If(is_first | counts & (sample > highest)):
+            m.d.sync += highest.eq(sample)
+        with m.If(is_first | counts & (sample < lowest)):
+            m.d.sync += lowest.eq(sample)
+
+        apart = registered(m, (sample - first).shift_right(DROPPED_BITS), name="apart")
+        clipped = Mux(apart >= _LIMIT, _LIMIT - 1, Mux(apart < -_LIMIT, -_LIMIT, apart))
+        deviation = registered(m, clipped[:DEVIATION_BITS].as_signed(), name="deviation")
+        total = Signal(signed(DEVIATION_BITS + index_bits(len(measured))), reset_less=True)
+        squares = Signal(len(total) + DEVIATION_BITS - 1, reset_less=True)
+        with m.If(is_first):
+            m.d.sync += [total.eq(0), squares.eq(0)]
+        with m.Elif(strobe_after(m, counts & ~is_first, 2, name="adds")):
+            m.d.sync += [total.eq(total + deviation), squares.eq(squares + deviation * deviation)]
+
+        figure = Loop(m, "figure", FIGURES, figures.valid & figures.ready)
+        m.d.sync += figures.valid.eq(place.wraps | figures.valid & ~figure.wraps)
+        m.d.comb += figures.p.eq(select([highest - lowest, total, squares], figure.index))
+        return m

@@ -1,6 +1,6 @@
 """The whole core: the bus shell around a stage for each node of the graph."""
 
-from amaranth.hdl import ClockDomain, ClockSignal, DomainRenamer, Module, ResetSignal, Signal
+from amaranth.hdl import ClockDomain, ClockSignal, DomainRenamer, Module, Mux, ResetSignal, Signal
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -124,8 +124,8 @@ class InferenceCore(Assembly):
             wiring.connect(m, data.m_axis, results)
             packets, results = data.packets, data.results
             # Until then, the stages work on whatever their memories held.
-            with m.If((framer.receipts.p.flags & Flag.NOT_FILLED.value).any()):
-                m.d.comb += decision.scores.p.eq(0)
+            is_unfilled = (framer.receipts.p.flags & Flag.NOT_FILLED.value).any()
+            m.d.comb += decision.scores.p.eq(Mux(is_unfilled, 0, scores.p))
         wiring.connect(m, packets, framer.i)
         wiring.connect(m, decision.o, results)
         wiring.connect(m, wiring.flipped(self.s_axi), control.bus)

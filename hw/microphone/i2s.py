@@ -45,8 +45,9 @@ class I2sReceiver(wiring.Component):
 
         # A word's top bit comes one clock after `ws` falls.
         word = Signal(signed(WORD_BITS), reset_less=True)
+        settled = registered(m, self.sd, 2, name="sd")
         with m.If(tick.wraps):
-            m.d.sync += word.eq(Cat(registered(m, self.sd, 2, name="sd"), word))
+            m.d.sync += word.eq(Cat(settled, word))
         is_whole = Signal()
         m.d.sync += is_whole.eq(tick.wraps & (bit.index == WORD_BITS) & ~slot.index)
 

@@ -96,11 +96,12 @@ class Spectrum(wiring.Component):
         product = registered(m, product, name="product", attrs=PRODUCT_IN_DSP)
 
         total = Signal(signed(len(word) + FACTOR_FRACTION), reset_less=True)
+        subtracts, adds = during(_SUBTRACTS, "subtracts"), during(_ADDS, "adds")
         with m.If(during(_STARTS_SUM, "starts_sum")):
             m.d.sync += total.eq(product + (1 << FACTOR_FRACTION - 1))
-        with m.Elif(during(_SUBTRACTS, "subtracts")):
+        with m.Elif(subtracts):
             m.d.sync += total.eq(total - product)
-        with m.Elif(during(_ADDS, "adds")):
+        with m.Elif(adds):
             m.d.sync += total.eq(total + product)
         t = registered(m, total[FACTOR_FRACTION:], name="t", enable=during(_TAKES_T, "takes_t"))
         result = Mux(during(_FORMS_DIFFERENCE, "forms_difference"), word - t, word + t)

@@ -70,9 +70,10 @@ class Spread(wiring.Component):
         deviation = registered(m, clipped[:DEVIATION_BITS].as_signed(), name="deviation")
         total = Signal(signed(DEVIATION_BITS + index_bits(len(measured))), reset_less=True)
         squares = Signal(len(total) + DEVIATION_BITS - 1, reset_less=True)
+        adds = strobe_after(m, counts & ~is_first, 2, name="adds")
         with m.If(is_first):
             m.d.sync += [total.eq(0), squares.eq(0)]
-        with m.Elif(strobe_after(m, counts & ~is_first, 2, name="adds")):
+        with m.Elif(adds):
             m.d.sync += [total.eq(total + deviation), squares.eq(squares + deviation * deviation)]
 
         figure = Loop(m, "figure", FIGURES, figures.valid & figures.ready)

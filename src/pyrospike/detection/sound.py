@@ -20,11 +20,11 @@ from pyrospike.detection.rules import FAULTS, RAW_SUFFIXES, frames_in
 from pyrospike.detection.window import UNWATCHED, Watch, Window, is_stream, open_bytes, shown_name
 
 
-class _Listener:
+class SoundWindows:
     """Gives the first full window, one every `hop` seconds, and one for any frames left over."""
 
     def __init__(self, frontend: MelFrontEnd, hop: float) -> None:
-        self._frontend = frontend
+        self.frontend = frontend
         self._every = frames_in(hop, frontend.rate, frontend.hop)
         self._dead_frames = frames_in(rules.DEAD_SECONDS, frontend.rate, frontend.hop)
         self._faint_frames = rules.faint_frames(frontend)
@@ -40,7 +40,7 @@ class _Listener:
         decibels, hops = self._frames(samples)
         if not len(decibels):
             return
-        rows, first = self._frontend.frames, self.frames
+        rows, first = self.frontend.frames, self.frames
         self._recent = recent = np.concatenate([self._recent[-rows:], decibels])
         variances = hops.var(axis=1, dtype=np.float64)
         causes = self._causes(hops, variances)
@@ -59,12 +59,12 @@ class _Listener:
 
     def gap(self, cause: str) -> Window:
         """A fault now, and in each window that spans this moment."""
-        self._spoilt_until, self._spoilt_by = self.frames + self._frontend.frames, cause
+        self._spoilt_until, self._spoilt_by = self.frames + self.frontend.frames, cause
         return Window(self._position(), fault=cause)
 
     def finish(self) -> Iterator[Window]:
-        yield from self.feed(np.zeros(self._frontend.window // 2, np.float32), is_padding=True)
-        rows = self._frontend.frames
+        yield from self.feed(np.zeros(self.frontend.window // 2, np.float32), is_padding=True)
+        rows = self.frontend.frames
         if self.frames <= rows:  # one window is too short to tell hiss from rain
             return
         if self.frames > self._judged:
@@ -73,7 +73,7 @@ class _Listener:
             yield self.gap(STEADY)
 
     def _position(self) -> float:
-        return max(self.frames - 1, 0) * self._frontend.hop / self._frontend.rate
+        return max(self.frames - 1, 0) * self.frontend.hop / self.frontend.rate
 
     def _causes(self, hops: Floats, variances: Floats) -> dict[int, str]:
         """The frames that spoil every window that holds them."""
@@ -101,14 +101,14 @@ class _Listener:
 
     def _frames(self, samples: Floats) -> tuple[Floats, Floats]:
         """The decibels of those that `samples` complete, and the hop before each one's centre."""
-        hop, half, lead = self._frontend.hop, self._frontend.window // 2, self._lead
+        hop, half, lead = self.frontend.hop, self.frontend.window // 2, self._lead
         self._held = held = np.concatenate([self._held, samples])
         count = (len(held) - half) // hop - lead + 1
         if count <= 0:
             return held[:0], held[:0]
         self._held = held[count * hop :]
         hops = held[(lead - 1) * hop :][: count * hop].reshape(count, hop)[:, -half:]
-        return log_mel(self._frontend, held)[lead : lead + count], hops
+        return log_mel(self.frontend, held)[lead : lead + count], hops
 
 
 def _run_lengths(found: NDArray[np.bool_], before: int) -> Ints:
@@ -121,11 +121,17 @@ def _run_lengths(found: NDArray[np.bool_], before: int) -> Ints:
 def sound_windows(
     frontend: MelFrontEnd, name: str, hop: float, rate: int | None = None, watch: Watch = UNWATCHED
 ) -> Iterator[Window]:
+    return windows_of(SoundWindows(frontend, hop), name, rate, watch)
+
+
+def windows_of(
+    listener: SoundWindows, name: str, rate: int | None, watch: Watch
+) -> Iterator[Window]:
     """`rate` is that of raw samples, in a pipe or a file whose name says that it holds them.
 
     Damage is a fault where it is met, and again at the end.
     """
-    listener, shown = _Listener(frontend, hop), shown_name(name)
+    frontend, shown = listener.frontend, shown_name(name)
     damage = unreported = ""
     if not is_stream(name) and Path(name).suffix.lower() not in RAW_SUFFIXES:
         rate = None

@@ -13,12 +13,13 @@ from pyrospike.common.errors import InputError
 from pyrospike.data.audio import synthetic
 from pyrospike.data.audio.clips import as_samples, labelled_samples
 from pyrospike.data.audio.dataset import find_part, read_arrays
+from pyrospike.data.audio.fixed_mel import FixedMel
 from pyrospike.data.audio.mel import log_mel
 from pyrospike.data.audio.mixtures import LEVEL_DB
 from pyrospike.data.audio.recording import Recording, clips_of
 from pyrospike.data.npz import is_arrays
 from pyrospike.data.samples import Samples
-from pyrospike.detection.sound import sound_windows
+from pyrospike.detection.sound import sound_windows, windows_of
 from pyrospike.detection.window import Watch, Window
 from pyrospike.frontends import StreamOptions
 from pyrospike.model.imported.spec import ImportedSpec
@@ -75,6 +76,11 @@ def as_steps(model: FloatModel, clips: Samples) -> Samples:
 
 
 def windows(model: FloatModel, name: str, options: StreamOptions, watch: Watch) -> Iterator[Window]:
+    if isinstance(model.mel, FixedMel):
+        # The hardware's modules are slow to import, and other sound does without them.
+        from pyrospike.detection.fabric_windows import FabricWindows
+
+        return windows_of(FabricWindows(model.mel, options.hop), name, options.rate, watch)
     return sound_windows(model.mel, name, options.hop, options.rate, watch)
 
 

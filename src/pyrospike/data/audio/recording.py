@@ -12,7 +12,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from pyrospike.common.arrays import Floats, Ints
 from pyrospike.common.errors import InputError
 from pyrospike.data.audio.files import read_blocks
-from pyrospike.data.audio.mel import band_shares, log_mel
+from pyrospike.data.audio.fixed_mel import clip_features
+from pyrospike.data.audio.mel import band_shares
 from pyrospike.data.audio.monitor import Monitor, monitor_plan
 from pyrospike.data.audio.spec import DEAD, FAINT_POWER, STEADY, MelFrontEnd
 from pyrospike.data.classes import fingerprints
@@ -74,7 +75,7 @@ def clips_of(frontend: MelFrontEnd, recording: Recording) -> list[Clip]:
     for start, sound in _windows(frontend, recording):
         name = f"{recording.name} at {start / frontend.rate:.1f} s"
         fault = fault_of(frontend, sound)
-        clips.append(monitored(name, log_mel(frontend, sound), _fingerprint(sound), fault))
+        clips.append(monitored(name, clip_features(frontend, sound), _fingerprint(sound), fault))
     # One clip is too short to tell hiss from rain or a fan.
     if len(clips) > 1 and monitor.is_mostly_steady:
         first = ceil(len(clips) * (1 - monitor.steady_share))

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from pyrospike.common.arrays import Floats
+from pyrospike.model.csnn.fast import fast_type
 from pyrospike.model.csnn.material import Material
 from pyrospike.model.csnn.network import Csnn, as_batch, best_device
 from pyrospike.model.csnn.options import CsnnTrainOptions
@@ -61,7 +62,8 @@ class Pann(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         x = self.norm(x.transpose(1, 3)).transpose(1, 3)
-        moments = self.blocks(x.contiguous(memory_format=torch.channels_last)).mean(3)
+        with torch.autocast("cpu", enabled=fast_type(x.device) == torch.bfloat16):
+            moments = self.blocks(x.contiguous(memory_format=torch.channels_last)).float().mean(3)
         scores: Tensor = self.head(moments.amax(2) + moments.mean(2))
         return scores
 

@@ -19,6 +19,7 @@ from pyrospike.data.audio.clips import label_of
 from pyrospike.data.audio.dataset import Part
 from pyrospike.data.audio.recording import clip_fingerprints
 from pyrospike.model.csnn.augment import ClipSampler, Variety
+from pyrospike.model.csnn.fast import fast_spikes
 from pyrospike.model.csnn.layers import live_part
 from pyrospike.model.csnn.network import Csnn, as_batch, best_device, network_of
 from pyrospike.model.csnn.sources import Source, load_source, synthetic_sounds
@@ -101,6 +102,6 @@ def _features(network: Csnn, decibels: Floats) -> Tensor:
     for clip in tqdm(decibels, "listening", unit="clip", disable=None):
         x = live_part(layers, network.norm(as_batch(clip[np.newaxis], network.device)))[None]
         for layer in layers[:-2]:
-            x = layer(x)
-        found.append(x.mean(3).flatten(1).cpu())
+            x = fast_spikes(layer, x)
+        found.append(x.float().mean(3).flatten(1).cpu())
     return torch.stack(found)

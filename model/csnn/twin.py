@@ -14,6 +14,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from pyrospike.model.csnn.fast import fast_spikes, pooled_convolution
 from pyrospike.model.csnn.layers import Layer, idle_drive, live_part
 from pyrospike.model.csnn.network import Csnn
 from pyrospike.model.csnn.ternary import in_whole_units, ternary
@@ -34,7 +35,6 @@ class _TwinLayer(nn.Module):
         self.synapses = nn.Conv2d(
             inputs, outputs, (rows if layer.pool > 1 else 1, columns), bias=last
         )
-        self.synapses.weight.data = self.synapses.weight.data.to(memory_format=torch.channels_last)
         self.norm = None if last else nn.BatchNorm2d(outputs)
         if self.norm:  # hardly any rate starts saturated
             nn.init.constant_(self.norm.weight, 0.35)
@@ -44,9 +44,11 @@ class _TwinLayer(nn.Module):
         if self.settled:
             assert spikes is not None
             spikes = self._fire(self._exported(), spikes)
-            return spikes.mean(0), spikes
-        currents = functional.conv2d(self._over_time(x), self._weight(), self.synapses.bias)
-        currents = self._layer.pooled(currents.contiguous(memory_format=torch.channels_last))
+            return _rates(spikes), spikes
+        if self._layer.pool > 1:
+            currents = pooled_convolution(x, self._weight())
+        else:
+            currents = functional.conv2d(self._over_time(x), self._weight(), self.synapses.bias)
         if self.norm:
             self.norm.weight.data.clamp_(min=0)  # a negative gain would turn max-pooling over
             rates = functional.hardtanh(self.norm(currents), 0, 1)
@@ -55,19 +57,16 @@ class _TwinLayer(nn.Module):
         if spikes is None:
             return rates, None
         with torch.no_grad():
-            layer = self._spiking(*torch.var_mean(currents, (0, 2, 3), correction=0))
+            layer = self._spiking(*torch.var_mean(currents.float(), (0, 2, 3), correction=0))
         spikes = self._fire(layer, spikes)
-        return spikes.mean(0) + (rates - rates.detach()), spikes
+        return _rates(spikes) + (rates - rates.detach()), spikes
 
     @torch.no_grad()
     def _fire(self, layer: Layer, spikes: Tensor) -> Tensor:
-        # On a CPU, one clip's maps stay in the cache.
-        size = 1 if spikes.is_cpu and layer.pool > 1 else spikes.shape[1]
-        pieces = torch.split(self._over_time(spikes), size, dim=1)
-        return _joined([layer(piece) for piece in pieces])
+        return fast_spikes(layer, self._over_time(spikes))
 
     def _over_time(self, x: Tensor) -> Tensor:
-        return x.mean(-2, keepdim=True) if self._layer.pool == 1 else x
+        return x.float().mean(-2, keepdim=True) if self._layer.pool == 1 else x
 
     def _weight(self) -> Tensor:
         weight = self.synapses.weight
@@ -104,9 +103,9 @@ class _TwinLayer(nn.Module):
         own.bias.copy_(layer.bias)
 
 
-def _joined(pieces: list[Tensor]) -> Tensor:
-    """`torch.cat` along the samples of spikes, with the channels still last in memory."""
-    return torch.cat([piece.movedim(2, -1) for piece in pieces], 1).movedim(-1, 2)
+def _rates(spikes: Tensor) -> Tensor:
+    counts = sum(spikes) if len(spikes) < 256 else spikes.sum(0)  # bytes add fastest as bytes
+    return torch.as_tensor(counts).contiguous() / len(spikes)
 
 
 class Twin(nn.Module):

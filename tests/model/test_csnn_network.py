@@ -6,7 +6,8 @@ from snntorch.functional import mse_count_loss
 from step_loop import usual_loop
 
 from pyrospike.data.audio.spec import MelFrontEnd
-from pyrospike.model.csnn.layers import live_part, rates_with_twin_gradient, spiking_rates
+from pyrospike.model.csnn import fast
+from pyrospike.model.csnn.layers import Layer, live_part, rates_with_twin_gradient, spiking_rates
 from pyrospike.model.csnn.learners import count_loss
 from pyrospike.model.csnn.lif import Neurons
 from pyrospike.model.csnn.network import Csnn, as_batch
@@ -59,14 +60,43 @@ def test_a_membrane_at_the_threshold(fire, spike):
 def test_the_fast_gradient_keeps_the_true_rates_and_points_the_same_way():
     network = lively_network()
     x = network.norm(as_batch(decibels(8), "cpu"))
-    slow, fast = (f(network.layers(), x)[-1] for f in (spiking_rates, rates_with_twin_gradient))
-    assert torch.equal(slow, fast)
+    slow, quick = (f(network.layers(), x)[-1] for f in (spiking_rates, rates_with_twin_gradient))
+    assert torch.equal(slow, quick)
     np.testing.assert_array_equal(network.rates(decibels(8)), slow.detach().flatten(1))
-    one, other = (torch.autograd.grad(r[:, 0].sum(), network.conv3.weight)[0] for r in (slow, fast))
+    one, other = (
+        torch.autograd.grad(r[:, 0].sum(), network.conv3.weight)[0] for r in (slow, quick)
+    )
     assert torch.cosine_similarity(one.flatten(), other.flatten(), dim=0) > 0.5
 
 
-def test_the_twin_folds_into_the_network():
+@pytest.fixture
+def unrounded(monkeypatch):
+    monkeypatch.setattr(fast, "fast_type", lambda _: torch.float32)
+
+
+def test_the_fast_convolution_has_the_usual_values_and_gradients(unrounded):
+    torch.manual_seed(0)
+    inputs = [torch.randn(shape, requires_grad=True) for shape in ((2, 3, 12, 8), (4, 3, 5, 5))]
+    ours, usual = fast.pooled_convolution(*inputs), torch.max_pool2d(torch.conv2d(*inputs), 2)
+    gradients = (torch.autograd.grad(each.square().sum(), inputs) for each in (ours, usual))
+    torch.testing.assert_close(ours, usual)
+    torch.testing.assert_close(*gradients, atol=1e-3, rtol=1e-4)
+
+
+@pytest.mark.parametrize("options", [{}, {"reset": "zero", "beta": 0.75}, {"fire": ">="}])
+@pytest.mark.parametrize("channels", [3, 8])
+def test_fast_spikes_of_ternary_weights_are_exact(options, channels):
+    torch.manual_seed(0)
+    weight = torch.randint(-1, 2, (channels, 2, 5, 5)) / 4  # so that membranes meet the threshold
+    neurons = Neurons(CsnnSpec(**options), torch.ones(()))
+    layer = Layer("conv2", weight, torch.arange(channels) / 8, neurons, 2, False)
+    x = torch.randint(2, (15, 2, 2, 12, 10), dtype=torch.uint8)
+    expected = layer(x.float())
+    assert 0 < expected.mean() < 1
+    assert torch.equal(fast.fast_spikes(layer, x).float(), expected)
+
+
+def test_the_twin_folds_into_the_network(unrounded):
     network = lively_network(threshold=0.5, beta=0.25)
     x = network.norm(as_batch(decibels(8), "cpu"))
     twin = Twin(network)
@@ -80,10 +110,10 @@ def test_the_twin_folds_into_the_network():
     torch.testing.assert_close(drive.flatten(1), twin(x), atol=1e-4, rtol=0)
 
 
-def test_the_spiking_twin_fires_as_the_network_that_it_exports():
-    network = lively_network().double()
-    x = network.norm(as_batch(decibels(8), "cpu").double())
-    twin = Twin(network).double()
+def test_the_spiking_twin_fires_as_the_network_that_it_exports(unrounded):
+    network = lively_network()
+    x = network.norm(as_batch(decibels(8), "cpu"))
+    twin = Twin(network)
 
     def keep_statistics(norm, inputs, _):
         norm.running_var, norm.running_mean = torch.var_mean(inputs[0].data, (0, 2, 3), False)

@@ -47,7 +47,7 @@ def main() -> None:
         return gradients
 
     schedule = CsnnTrainOptions().schedule()
-    through_time = msgspec.structs.replace(schedule, surrogate="fast-sigmoid")
+    through_time = msgspec.structs.replace(schedule, surrogate="fast-sigmoid", ternary=False)
     estimated, spiking = (TwinLearner(network, Twin(network), schedule) for _ in range(2))
     estimated.spiking = False
     ways = {

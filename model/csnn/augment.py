@@ -12,9 +12,11 @@ from pyrospike.common.arrays import Floats, Ints
 from pyrospike.data.audio.mel import band_shares, mel_filters
 from pyrospike.data.audio.spec import MelFrontEnd
 from pyrospike.model.csnn.difficulty import Difficulty
+from pyrospike.model.csnn.events import Events
 from pyrospike.model.csnn.sources import Source, synthetic_sounds, white_noise
 
 _CPU_CLIPS = 64  # at once, which stay in the cache
+_SEAM_HZ = (400, 780)
 
 
 @dataclass(frozen=True)
@@ -22,17 +24,20 @@ class Variety:
     """How far clips stray from the recordings. Shares are probabilities for each clip."""
 
     synthetic: float = 0.2
-    hard: float = 0.5  # drawn by their recordings' loss, once training reports it
+    hard: float = 0.5  # of other sound, drawn by its recording's loss once training reports it
     other_speed: float = 0.7
     backwards: float = 0.3
     mixed: float = 0.8
-    snr_db: tuple[float, float] = (-1, 17)
+    snr_db: tuple[float, float] = (-3, 16)
     layered: float = 0.3  # two sounds of the same class
     filtered: float = 0.75
     filter_db: float = 3.0
     echo: float = 0.12
     noisy: float = 0.3
-    bass_cut: float = 0.4  # by the microphone
+    other_bass: float = 0.3  # from a sound of any class, so that a rumble proves nothing
+    scattered: float = 0.2  # other sound gets a scene of short sounds
+    other_peaks: float = 0.5
+    bass_cut: float = 0.5  # by the microphone
     level_db: tuple[float, float] = (-52, -24)
     extreme_level: float = 0.08
     jitter_db: float = 2.5
@@ -57,12 +62,12 @@ class ClipSampler:
         # A row for each class, and last one for the sound that is mixed in.
         members = np.array([*(labels == label for label in self._classes), labels != alarm])
         self._chances = members * weights / (members @ weights)[:, None]
+        self._is_alarm = np.append(self._classes == alarm, False)
         versions = [source.speeds for source in sources]
         if variety.synthetic:
-            crackles = np.append(self._classes == alarm, False)
             # With several other classes, a near miss would belong to none of them.
             near_misses = (members == members[-1]).all(axis=1)
-            shares = variety.synthetic * np.column_stack([crackles, near_misses])
+            shares = variety.synthetic * np.column_stack([self._is_alarm, near_misses])
             self._chances = np.hstack([self._chances * (1 - shares.sum(1))[:, None], shares])
             versions += synthetic_sounds(frontend)
         self._recordings = len(sources)
@@ -75,6 +80,11 @@ class ClipSampler:
         self._shares = self._tensor(band_shares(frontend))
         filters = mel_filters(frontend)
         self._hz = filters @ np.fft.rfftfreq(frontend.window, 1 / frontend.rate) / filters.sum(1)
+        # Where a sound and another's bass are made equally loud.
+        low, high = np.searchsorted(self._hz, _SEAM_HZ)
+        self._seam = slice(low, max(high, low + 1))
+        self._others = np.flatnonzero(labels != alarm)
+        self._events = Events([sources[at] for at in self._others], low)
 
     def draw(self, rng: Generator, count: int, frames: int | None = None) -> tuple[Floats, Ints]:
         """Decibels [clip, frame, band, 1] and labels. Clips are whole unless `frames` are given."""
@@ -96,7 +106,9 @@ class ClipSampler:
         """A recording, or a kind of synthetic sound, for each of `rows`."""
         chances = self._chances.copy()
         recorded = chances[:, : self._recordings]
-        recorded += hard * (self.difficulty.weighted(recorded) - recorded)
+        # The hardest fires only rumble, and would teach that thunder is a fire.
+        shares = np.where(self._is_alarm, 0, hard)[:, None]
+        recorded += shares * (self.difficulty.weighted(recorded) - recorded)
         bounds = chances.cumsum(axis=1)[rows]
         sources: Ints = (bounds < rng.random((len(rows), 1)) * bounds[:, -1:]).sum(axis=1)
         return sources
@@ -131,7 +143,36 @@ class ClipSampler:
         return decibels.clamp_(min=self.frontend.floor_db)
 
     def _sounds(self, rng: Generator, sources: Ints, frames: int) -> Tensor:
-        """A crop of each of `sources`, at unit level."""
+        """A crop of each of `sources` at unit level, some of them rebuilt in part."""
+        variety, count = self.variety, len(sources)
+        power = self._varied(rng, sources, frames)
+        some = self._tensor(_some(rng, count, variety.other_bass))
+        power[some] = self._with_other_bass(rng, power[some])
+        for at in _some(rng, count, variety.scattered):
+            if self._events and sources[at] in self._others:
+                scene = self._events.scene(rng, frames) * 10 ** rng.uniform(-0.5, 1.5)
+                power[at] += self._tensor(scene) * power[at, :, self._seam.start :].sum()
+        some = self._tensor(_some(rng, count, variety.other_peaks))
+        power[some] = self._with_other_peaks(rng, power[some])
+        return self._unit(power, np.zeros((count, 1)))
+
+    def _with_other_bass(self, rng: Generator, power: Tensor) -> Tensor:
+        count, frames, _ = power.shape
+        rows = rng.integers(len(self._classes), size=count)
+        other = self._varied(rng, self._sources(rng, rows), frames)
+        seams = [(each[:, :, self._seam] + 1e-26).log().mean((1, 2)) for each in (power, other)]
+        other *= (seams[0] - seams[1]).clamp(-4, 2).exp()[:, None, None]
+        bass = self._tensor(1 / (1 + (self._hz / rng.uniform(150, 600, (count, 1, 1))) ** 6))
+        return power * (1 - bass) + other * bass
+
+    def _with_other_peaks(self, rng: Generator, power: Tensor) -> Tensor:
+        """What stands out of each band's floor becomes louder or softer."""
+        floor = (power + 1e-12).log_().mean(1, keepdim=True).exp()
+        peaks = (power - 3 * floor).clamp_(min=0)
+        return power + peaks * (self._gains(rng.normal(0, 5, (len(power), 1))) - 1)
+
+    def _varied(self, rng: Generator, sources: Ints, frames: int) -> Tensor:
+        """A crop of each of `sources` at unit level, at any speed, in a room and filtered."""
         variety, count = self.variety, len(sources)
         varied = (rng.random(count) < variety.other_speed) | (sources >= self._recordings)
         first = (self._versions.cumsum() - self._versions)[sources]

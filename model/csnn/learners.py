@@ -14,9 +14,12 @@ from pyrospike.model.csnn.layers import rates_with_twin_gradient, spiking_rates
 from pyrospike.model.csnn.muon import Muon
 from pyrospike.model.csnn.network import Csnn
 from pyrospike.model.csnn.options import Schedule
+from pyrospike.model.csnn.ternary import is_ternary
 from pyrospike.model.csnn.twin import Twin
 
 _TWIN_WEIGHT_DECAY = 0.15
+# A new fire is less like the few that were heard than a new sound is like the many.
+_ALARM_WEIGHT = 1.5
 _TERNARY_FROM = 0.55  # of the epochs with estimated rates
 _SETTLING = ((0, 0), (0.55, 2), (0.73, 3))  # from this share of the spiking epochs, so many layers
 # Spiking updates, in units of the learning rate: a weight's is relative to its layer's RMS.
@@ -85,7 +88,8 @@ class TwinLearner(Learner):
         # Clipped in value only, so that a saturated wrong answer still learns.
         rates = rates + (rates.clamp(0, 1) - rates).detach()
         losses = count_losses(rates, labels, self.network.spec.steps)
-        torch.autograd.backward(losses.mean())
+        is_alarm = labels == rates.shape[1] - 1
+        torch.autograd.backward(torch.where(is_alarm, _ALARM_WEIGHT * losses, losses).mean())
         return losses.detach()
 
 
@@ -95,6 +99,8 @@ class SpikingLearner(Learner):
         rate = schedule.learning_rate
         groups = []
         for layer in network.layers():
+            if schedule.ternary and is_ternary(layer.weight):
+                continue  # any small step would take it off its grid
             size = layer.weight.detach().square().mean().sqrt().item()
             scales = (1, 1) if schedule.paper else (_WEIGHT_STEP * size, _BIAS_STEP)
             groups += [{"params": [layer.weight], "lr": rate * scales[0]}]

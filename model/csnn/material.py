@@ -87,6 +87,7 @@ def sampler_for(task: Task, part: Part, synthetic: float) -> ClipSampler:
         # Mixed with other sound, it would teach that the other sound is a fire.
         if source.label == alarm and source.is_silent(task.frontend):
             raise InputError(f"{recording.name}: {DEAD}. Remove it from {task.alarm!r}.")
+    sources = [each.without_pauses() if each.label == alarm else each for each in sources]
     return ClipSampler(task.frontend, sources, alarm, variety, best_device())
 
 

@@ -37,7 +37,7 @@ class CsnnTrainOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     epochs: Annotated[
         _Count | None,
         Meta(
-            description=f"rounds of {EPOCH_CLIPS} varied clips: 700, or 10 with --init; "
+            description=f"rounds of {EPOCH_CLIPS} varied clips: 500, or 10 with --init; "
             "paper: at most 2000 passes over the clips"
         ),
     ] = None
@@ -70,7 +70,8 @@ class CsnnTrainOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         bool,
         Meta(
             description="give conv2 and conv3 weights of -1, 0 and 1, which `quantize` keeps "
-            "exactly; never with --init, --surrogate or the paper's protocol"
+            "exactly; with --init, leave such weights as they are; never from scratch with "
+            "--surrogate or the paper's protocol"
         ),
     ] = True
     steps: Annotated[int, Meta(description="time steps, T", ge=1, le=512)] = _PAPER.steps
@@ -118,7 +119,7 @@ class CsnnTrainOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=
                 ternary=False,
                 paper=True,
             )
-        epochs = self.epochs or (10 if self.init else 700)
+        epochs = self.epochs or (10 if self.init else 500)
         return Schedule(
             twin_epochs=0 if self.init else max(1, int(epochs * self.twin_share)),
             epochs=epochs,
@@ -126,7 +127,7 @@ class CsnnTrainOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=
             batch=self.batch or 64,
             learning_rate=self.learning_rate or 7e-3,
             surrogate=self.surrogate,
-            ternary=self.ternary and not (self.init or self.surrogate),
+            ternary=self.ternary and bool(self.init or not self.surrogate),
             paper=False,
         )
 

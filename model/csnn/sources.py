@@ -21,6 +21,7 @@ from pyrospike.data.audio.spec import FAINT_POWER, MelFrontEnd
 
 SPEEDS = (1.0, 0.8, 0.9, 1.12, 1.27, 1.45)
 _SHORTEST_SECONDS = 0.5
+_PAUSE = 1e-5  # of the mean power
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,12 @@ class Source:
 
     def is_silent(self, frontend: MelFrontEnd) -> bool:
         return bool((self.speeds[0] @ band_shares(frontend)).max() < FAINT_POWER)
+
+    def without_pauses(self) -> "Source":
+        """Without the silence that pads some recordings, in which no class can be heard."""
+        levels = [power.sum(1) for power in self.speeds]
+        pairs = zip(self.speeds, levels, strict=True)
+        return Source([power[each >= _PAUSE * each.mean()] for power, each in pairs], self.label)
 
 
 def load_source(frontend: MelFrontEnd, recording: Recording, label: int) -> Source:

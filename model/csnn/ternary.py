@@ -22,6 +22,11 @@ def ternary(weight: Tensor) -> Tensor:
     return rounded + (weight - weight.detach())
 
 
+def is_ternary(weight: Tensor) -> bool:
+    sizes = weight.detach().abs().flatten(1)
+    return bool(((sizes == 0) | (sizes == sizes.amax(1, keepdim=True))).all())
+
+
 def in_whole_units(layer: Layer, usual: Tensor) -> Layer:
     """The nearest layer whose thresholds and biases are whole multiples of its ternary weights.
 

@@ -1,3 +1,4 @@
+from functools import partial
 from itertools import pairwise
 
 import msgspec
@@ -33,7 +34,9 @@ def train(folder, tmp_path, **options):
 
 def test_it_learns_and_knows_what_it_was_trained_on(folder, tmp_path, monkeypatch):
     monkeypatch.setattr(training, "MelFrontEnd", lambda: SECOND_LONG)
-    model, summary = train(folder, tmp_path, epochs=100)
+    # In crops this short, a louder hum would hide the few crackles.
+    monkeypatch.setattr(material, "Variety", partial(material.Variety, snr_db=(10, 20)))
+    model, summary = train(folder, tmp_path, epochs=100, twin_share=0.5, learning_rate=0.02)
     assert (model.classes, model.alarm) == (("nofire", "fire"), "fire")
     assert (
         summary["validation"].startswith("20 clips") and "trained on" not in summary["validation"]
@@ -152,6 +155,10 @@ def test_fine_tuning_starts_from_the_given_model(folder, tmp_path):
     tuned, summary = csnn.train(site, tmp_path / "checkpoint", options)
     assert tuned.spec == first.spec and len(tuned.trained_on) == len(first.trained_on) + 2
     assert summary["validation"].startswith("none")
+    changed = {name for name, old in first.weights.items() if (old != tuned.weights[name]).any()}
+    assert {name.split(".")[0] for name in changed} == {"conv1", "fc1", "fc2"}
+    freed = msgspec.structs.replace(options, ternary=False)
+    tuned, _ = csnn.train(site, tmp_path / "checkpoint", freed)
     before, after = (model.weights["conv2.weight"] for model in (first, tuned))
     assert 0 < np.abs(after - before).max() < 0.1 * np.abs(before).max()
     with pytest.raises(InputError, match="keeps its shape"):

@@ -1,20 +1,25 @@
 """The CSNN on recordings that it has not heard.
 
-    python benchmarks/accuracy.py folds AUDIO [--epochs N] [--jobs N]
+    python benchmarks/accuracy.py folds AUDIO [--folds N] [--epochs N] [--jobs N] [--baseline]
     python benchmarks/accuracy.py split AUDIO [--split val]
 
-`folds` cross-validates the default recipe by author and source. `split` scores the bundled model,
-also on the everyday sounds beside AUDIO. AUDIO holds train/, val/ and test/, credits.csv (name,
-label, kind, source_id, author) and, for each split of clips, a CSV file that names every clip's
-recording.
+`folds` cross-validates the default recipe and the alarm by author and source, also on the long
+recordings of val/ beside AUDIO. `split` scores the bundled model, also on the everyday sounds
+beside AUDIO. AUDIO holds train/, val/ and test/, credits.csv (name, label, kind, source_id, author)
+and, for each split of clips, a CSV file that names every clip's recording.
 """
 
 import argparse
 import sys
+from collections.abc import Iterator
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
+import soundfile
+from alarms import IN_TIME, draws, share
+from msgspec import structs
 from scipy import signal, stats
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import roc_auc_score
@@ -22,12 +27,15 @@ from sklearn.model_selection import StratifiedGroupKFold
 from tabulate import tabulate
 
 from pyrospike.bundled import model_path
+from pyrospike.commands.alarms import hear
 from pyrospike.common.arrays import Floats
 from pyrospike.data.audio.dataset import Part
 from pyrospike.data.audio.mel import log_mel
 from pyrospike.data.audio.mixtures import Mixer
 from pyrospike.data.audio.recording import Recording, first_clip
 from pyrospike.data.audio.spec import MelFrontEnd
+from pyrospike.detection.alarm import rule_of
+from pyrospike.detection.rules import HOP_SECONDS
 from pyrospike.families import csnn
 from pyrospike.graph import integer
 from pyrospike.graph.decision import Results
@@ -41,24 +49,27 @@ from pyrospike.quantize.spiking.options import CsnnQuantizeOptions
 from pyrospike.workers import spread
 
 TASK = Task(MelFrontEnd(), ("nofire", "fire"), "fire")
-FOLDS = 5
-HELD_OUT_CLIPS, BASELINE_CLIPS = 600, 2000  # of each class
+HELD_OUT_CLIPS, BASELINE_CLIPS = 400, 2000  # of each class
+SCENE_SECONDS, FIRE_DRAWS = (15, 60), 4
+MARGINS = range(-12, 1, 2)
 TARGET, MOST_LOST, TARGET_WITHOUT_BASS = 0.94, 0.005, 0.88
 BASS_CUT = signal.butter(4, 300, "highpass", fs=TASK.frontend.rate, output="sos")
 ENGINES = ["float", "integer"]
 
 
-def recordings(audio: Path) -> pd.DataFrame:
+def recordings(audio: Path, count: int) -> pd.DataFrame:
     """The files of train/, and one unmixed clip for each recording of val/, with their folds."""
     clips = pd.read_csv(audio / "val.csv")
     unmixed = clips[clips.mixed_with.isna()].drop_duplicates("recording")
     files = {path.stem: path for path in sorted(audio.glob("train/*/*"))}
     files |= {clip.recording: audio / "val" / clip.file for clip in unmixed.itertuples()}
+    files |= {path.stem: path for path in sorted(audio.parent.glob("audio-long/val/*/*"))}
     table = pd.read_csv(audio / "credits.csv", index_col="name").loc[list(files)]
     table = table.assign(file=list(files.values()), fold=0)
     # A park service is one author of many unrelated sounds, so only fires go by author.
-    groups = table.author.where(table.label == "fire", table.source_id)
-    folds = StratifiedGroupKFold(FOLDS, shuffle=True, random_state=1)
+    authors = table.groupby("source_id").author.transform("first")  # some sources have two
+    groups = authors.where(table.label == "fire", table.source_id)
+    folds = StratifiedGroupKFold(count, shuffle=True, random_state=1)
     for fold, (_, held) in enumerate(folds.split(table, table.label, groups)):
         table.loc[table.index[held], "fold"] = fold
     return table
@@ -110,12 +121,12 @@ def judged(model: FloatModel, network: Network, clips: pd.DataFrame) -> pd.DataF
 
 def with_interval(clips: pd.DataFrame, right: str) -> str:
     """The classes weigh the same. The 95% interval draws sources again within each class."""
-    rng, draws = np.random.default_rng(0), []
+    rng, means = np.random.default_rng(0), []
     for _, own in clips.groupby("label"):
         hits, total = own.groupby("source_id")[right].agg(["sum", "size"]).to_numpy().T
         picks = rng.integers(len(total), size=(10_000, len(total)))
-        draws.append(hits[picks].sum(1) / total[picks].sum(1))
-    low, high = 100 * np.quantile(np.mean(draws, axis=0), [0.025, 0.975])
+        means.append(hits[picks].sum(1) / total[picks].sum(1))
+    low, high = 100 * np.quantile(np.mean(means, axis=0), [0.025, 0.975])
     return f"{100 * clips.groupby('label')[right].mean().mean():.1f} ({low:.1f} to {high:.1f})"
 
 
@@ -135,25 +146,71 @@ def report(title: str, clips: pd.DataFrame) -> None:
     print(tabulate(worst.nsmallest(10, "mean"), ["worst", "right", "clips"], floatfmt=".2f"), "\n")
 
 
-def run_fold(table: pd.DataFrame, fold: int, options: CsnnTrainOptions) -> pd.DataFrame:
-    kept = table[table.fold != fold]
+def streams(table: pd.DataFrame) -> Iterator[tuple[str, str, Floats]]:
+    """Kinds, names and sounds: the long scenes, and cuts of each fire. A short fire repeats."""
+    rng, rate = np.random.default_rng(0), TASK.frontend.rate
+    shortest, longest = (seconds * rate for seconds in SCENE_SECONDS)
+    sounds = {each.name: each.whole(rate) for each in part_of(table).recordings}
+    others = {name: sounds[name] for name in table.index[table.label != TASK.alarm]}
+    scenes = {name: sound[:longest] for name, sound in others.items() if len(sound) >= shortest}
+    yield from (("no fire", name, sound) for name, sound in scenes.items())
+    for _, own in table[table.label == TASK.alarm].groupby("source_id"):
+        name = max(own.index, key=lambda name: len(sounds[name]))
+        fire = np.resize(sounds[name], max(len(sounds[name]), IN_TIME * rate))
+        for kind, sound in draws(fire, list(scenes.values()), rate, FIRE_DRAWS, rng):
+            if kind != "breaking out":
+                yield kind, name, sound
+            if kind == "alone":
+                yield "without bass", name, signal.sosfilt(BASS_CUT, sound)
+
+
+def listened(model: FloatModel, network: Network, table: pd.DataFrame) -> pd.DataFrame:
+    rows = []
+    with TemporaryDirectory() as scratch:
+        for kind, name, sound in streams(table):
+            soundfile.write(path := Path(scratch, "sound.wav"), sound, model.mel.rate, "FLOAT")
+            rows.append((kind, name, hear(model, network, str(path), HOP_SECONDS)))
+    return pd.DataFrame(rows, columns=["kind", "recording", "heard"])
+
+
+def report_alarms(heard: pd.DataFrame) -> None:
+    """With the bundled model's sure lead."""
+    bundled, rows = load_model(model_path("csnn")).trained, []
+    for margin in sorted({*MARGINS, bundled.calibration.margin}):
+        calibration = structs.replace(bundled.calibration, margin=margin)
+        rule = rule_of(structs.replace(bundled, calibration=calibration))
+        alarmed = [bool(each.alarms(rule)) for each in heard.heard]
+        kinds = heard.assign(alarmed=alarmed).groupby("kind").alarmed
+        rows.append({"margin": margin} | {kind: share(sum(own), len(own)) for kind, own in kinds})
+    print("Scenes with an alarm, and fires with one in time:", tabulate(rows, "keys"), sep="\n")
+
+
+def run_fold(
+    table: pd.DataFrame, fold: int, options: CsnnTrainOptions, baseline: bool
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    kept, held = table[table.fold != fold], table[table.fold == fold]
     material = augmented_material(TASK, part_of(kept), Part([], ""), options.synthetic)
     model, _ = learn(untrained(material, options), material, options)
     network = csnn.quantize_on(model, part_of(kept), CsnnQuantizeOptions())
-    clips = mixed_clips(table[table.fold == fold], HELD_OUT_CLIPS)
-    examples = mixed_clips(kept, BASELINE_CLIPS)
-    baseline = HistGradientBoostingClassifier(random_state=0)
-    baseline.fit(np.stack(examples.sound.map(statistics)), examples.label)
-    guesses = baseline.predict(np.stack(clips.sound.map(statistics)))
-    return judged(model, network, clips).assign(baseline=guesses == clips.label)
+    clips = mixed_clips(held, HELD_OUT_CLIPS)
+    found = judged(model, network, clips)
+    if baseline:
+        examples = mixed_clips(kept, BASELINE_CLIPS)
+        boosted = HistGradientBoostingClassifier(random_state=0)
+        boosted.fit(np.stack(examples.sound.map(statistics)), examples.label)
+        found["baseline"] = boosted.predict(np.stack(clips.sound.map(statistics))) == clips.label
+    return found, listened(model, network, held)
 
 
-def cross_validate(audio: Path, options: CsnnTrainOptions, jobs: int | None) -> bool:
-    table = recordings(audio)
-    folds = spread(run_fold, [(table, fold, options) for fold in range(FOLDS)], jobs)
-    clips = credited(audio, pd.concat(folds, ignore_index=True))
-    report(f"{FOLDS} folds", clips)
-    print("Gradient boosting is right on", with_interval(clips, "baseline"))
+def cross_validate(given: argparse.Namespace) -> bool:
+    table, options = recordings(given.audio, given.folds), CsnnTrainOptions(epochs=given.epochs)
+    tasks = [(table, fold, options, given.baseline) for fold in range(given.folds)]
+    clips, heard = zip(*spread(run_fold, tasks, given.jobs), strict=True)
+    clips = credited(given.audio, pd.concat(clips, ignore_index=True))
+    report(f"{given.folds} folds", clips)
+    report_alarms(pd.concat(heard, ignore_index=True))
+    if given.baseline:
+        print("Gradient boosting is right on", with_interval(clips, "baseline"))
     accurate = clips.integer.mean() >= max(TARGET, clips.float.mean() - MOST_LOST)
     return bool(accurate and clips["integer without bass"].mean() >= TARGET_WITHOUT_BASS)
 
@@ -178,12 +235,13 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("what", choices=["folds", "split"])
     parser.add_argument("audio", type=Path)
+    parser.add_argument("--folds", type=int, default=5)
+    parser.add_argument("--baseline", action="store_true")
     parser.add_argument("--epochs", type=int)
     parser.add_argument("--jobs", type=int)
     parser.add_argument("--split", default="test")
     arguments = parser.parse_args()
     if arguments.what == "folds":
-        recipe = CsnnTrainOptions(epochs=arguments.epochs)
-        sys.exit(not cross_validate(arguments.audio, recipe, arguments.jobs))
+        sys.exit(not cross_validate(arguments))
     else:
         report_split(arguments.audio, arguments.split)

@@ -33,10 +33,12 @@ LONG_SCENE, DRAWS, BEFORE_OUTBREAK = 45, 16, 10
 WAITS = (10, 12, 15, 20, IN_TIME)
 
 
-def draws(fire: Floats, scenes: list[Floats], rate: int) -> Iterator[tuple[str, Floats]]:
+def draws(
+    fire: Floats, scenes: list[Floats], rate: int, count: int, rng: np.random.Generator
+) -> Iterator[tuple[str, Floats]]:
     """Up to IN_TIME seconds of the fire each. One that breaks out does so after BEFORE_OUTBREAK."""
-    rng, before = np.random.default_rng(0), BEFORE_OUTBREAK * rate
-    for _ in range(DRAWS):
+    before = BEFORE_OUTBREAK * rate
+    for _ in range(count):
         start = rng.integers(max(len(fire) - IN_TIME * rate, 0) + 1)
         part = fire[start : start + IN_TIME * rate]
         level = 10 ** (rng.uniform(*LEVEL_DB) / 20)
@@ -87,7 +89,9 @@ def main() -> int:
     sounds = [each.whole(rate) for each in others]
     with TemporaryDirectory() as scratch:
         for fire in fires:
-            for kind, sound in draws(fire.whole(rate), sounds, rate):
+            for kind, sound in draws(
+                fire.whole(rate), sounds, rate, DRAWS, np.random.default_rng(0)
+            ):
                 soundfile.write(path := Path(scratch, "fire.wav"), sound, rate, "FLOAT")
                 wait = first_alarm(heard(path), rule)
                 if kind == "breaking out":  # an alarm before the fire is none for it

@@ -84,7 +84,7 @@ class ClipSampler:
         low, high = np.searchsorted(self._hz, _SEAM_HZ)
         self._seam = slice(low, max(high, low + 1))
         self._others = np.flatnonzero(labels != alarm)
-        self._events = Events([sources[at] for at in self._others], low)
+        self._events = Events([each for each in sources if each.label != alarm], low)
 
     def draw(self, rng: Generator, count: int, frames: int | None = None) -> tuple[Floats, Ints]:
         """Decibels [clip, frame, band, 1] and labels. Clips are whole unless `frames` are given."""

@@ -63,14 +63,14 @@ def fast_spikes(layer: Layer, x: Tensor) -> Tensor:
     weight = (layer.weight / unit[:, None, None, None]).to(dtype)
     weight = weight.contiguous(memory_format=torch.channels_last)
     rows, columns = (x.shape[at] - weight.shape[at] + 1 for at in (-2, -1))
-    unit, bias = unit.repeat(columns).numpy(), layer.bias.repeat(columns).numpy()
+    units, biases = unit.repeat(columns).numpy(), layer.bias.repeat(columns).numpy()
     threshold = np.float32(spec.threshold)
     level = threshold if spec.fire == ">" else np.nextafter(threshold, np.float32(0))
     constants = np.float32(spec.beta), threshold, level, spec.reset == "zero"
-    spikes = np.zeros((x.shape[1], spec.steps, rows // 2, len(unit)), np.uint8)
+    spikes = np.zeros((x.shape[1], spec.steps, rows // 2, len(units)), np.uint8)
     for at, clip in enumerate(x.unbind(1)):  # one clip's maps stay in the cache
         sums = functional.conv2d(clip.to(dtype), weight).float().permute(0, 2, 3, 1)
-        _fire_rows(sums.contiguous().flatten(2).numpy(), unit, bias, *constants, spikes[at])
+        _fire_rows(sums.contiguous().flatten(2).numpy(), units, biases, *constants, spikes[at])
     words = spikes.reshape(*spikes.shape[:3], columns, -1).view(f"u{gcd(len(weight), 8)}")
     pooled = (words[..., :-1:2, :] | words[..., 1::2, :]).view(np.uint8)
     return torch.from_numpy(pooled).permute(1, 0, 4, 2, 3)

@@ -131,10 +131,10 @@ async def bad_packets(dut: Any) -> None:
     headers = (await core.receive(len(cases)))[:, 0].tolist()
     for header, (_, flag) in zip(headers, cases, strict=True):
         assert registers.FLAGS.of(header) & framing == flag
-        assert registers.LABEL.of(header) == core.network.alarm
-        assert registers.ALARM.of(header) and not registers.VALID.of(header)
+        core.assert_flagged(header)
     assert await core.read("ERRORS") & framing == framing
-    assert await core.read("IRQ_STATUS") == sum(EVENTS.values())
+    unraised = 0 if core.network.decides else EVENTS["alarm"]
+    assert await core.read("IRQ_STATUS") == sum(EVENTS.values()) - unraised
     await core.write("ERRORS", Flag.SHORT_PACKET)
     assert await core.read("ERRORS") & framing == Flag.LONG_PACKET
     for name, bits in (("ERRORS", framing), ("IRQ_STATUS", EVENTS["error"])):
@@ -156,7 +156,7 @@ async def margin_latency_and_interrupt(dut: Any) -> None:
     at = int(np.argmin(results.flags))
     sample, scores, alarm = core.job.codes[at : at + 1], results.scores[at], core.network.alarm
     earlier_hops = core.job.codes[max(at + 1 - core.network.hops_to_fill, 0) : at]
-    tie = int(np.delete(scores, alarm).max() - scores[alarm])
+    tie = int(np.delete(scores, alarm).max() - scores[alarm]) if core.network.decides else 0
     await core.write("IRQ_ENABLE", EVENTS["alarm"])
     for margin in (tie, tie - 1):
         await core.write("MARGIN", margin)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from pyrospike.common.arrays import Ints
 from pyrospike.graph.node import StreamState
-from pyrospike.hw.bus.registers import REGISTERS
+from pyrospike.hw.bus.registers import ALARM, REGISTERS, VALID
 from pyrospike.hw.core import CORE_PORTS, stage_instance
 from pyrospike.hw.emit import pins
 from pyrospike.hw.layout import BUS_BITS, input_words
@@ -147,9 +147,15 @@ class Driver:
         for _ in range(count):
             frame = await self.watched(self.sink.recv(), "result")
             packets.append(np.frombuffer(bytes(frame), "<u4"))
-            assert len(packets[-1]) == 1 + self.network.classes, "a result has the wrong length"
+            assert len(packets[-1]) == 1 + self.network.score_count, "a result has the wrong length"
         self.sequence += count
         return np.stack(packets)
+
+    def assert_flagged(self, header: int) -> None:
+        """It is not valid, and has any alarm class."""
+        label = int(decode_results(np.array([[header]], np.uint32)).labels[0])
+        assert not VALID.of(header) and label == max(self.network.alarm, 0)
+        assert ALARM.of(header) == self.network.decides
 
     def send(self, codes: Ints) -> None:
         for packet in self.packets(codes):

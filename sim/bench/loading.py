@@ -34,8 +34,8 @@ async def _write(core: Driver, words: list[int]) -> None:
 
 async def _assert_refused(core: Driver) -> None:
     for header in (await core.receive(1))[:, 0].tolist():
-        assert registers.FLAGS.of(header) & Flag.NO_MODEL and not registers.VALID.of(header)
-        assert registers.LABEL.of(header) == core.network.alarm
+        assert registers.FLAGS.of(header) & Flag.NO_MODEL
+        core.assert_flagged(header)
     core.watcher.forget()
 
 

@@ -12,12 +12,13 @@ from pyrospike.common.cache import cached
 from pyrospike.common.files import write_folder
 from pyrospike.data.samples import Samples
 from pyrospike.families import family_of
+from pyrospike.families.answers import Answers
 from pyrospike.graph import integer
-from pyrospike.graph.decision import Flag, Results, decide
+from pyrospike.graph.decision import NO_ALARM, Flag, Results, decide
 from pyrospike.graph.operations import Tally, count_operations
 from pyrospike.hw.manifest import MANIFEST, MODEL, RTL, Design, load_design
-from pyrospike.model.metrics import measure
 from pyrospike.report.findings import Comparison
+from pyrospike.report.judgement import judgement
 from pyrospike.report.operations import operation_rows
 from pyrospike.report.results import Findings
 from pyrospike.sim.bulk import BrokenCore, BulkSimulator
@@ -57,24 +58,21 @@ def cosimulate(
 def summarize(
     design: Design, samples: Samples, codes: Ints, batches: list[SimulatedBatch]
 ) -> Findings:
-    network, classes = design.network.whole, design.trained.classes
+    network, trained = design.network.whole, design.trained
     totals = {name: Comparison() for name in ("verilog", "snntorch", "float")}
     for batch in batches:
         for name, comparison in batch.comparisons.items():
             totals[name].add(comparison)
+    alarm = network.alarm if trained.is_detector else NO_ALARM
     hardware, floating = (
-        with_faults(Results.joined(parts), samples, network.alarm)
+        with_faults(Results.joined(parts), samples, alarm)
         for parts in ([each.hardware for each in batches], [each.floating for each in batches])
     )
     form = network.input
     # Zero is no limit where it stands for a true zero, as with counts; nor is a spike.
     limits = [end for end in form.range if (end or form.offset) and form.bits > 1]
     mismatches = [mismatch for batch in batches for mismatch in batch.mismatches]
-    metrics = {
-        name: measure(samples.y, results.labels, network.alarm, network.classes)
-        for name, results in (("float", floating), ("hardware", hardware))
-        if samples.y is not None
-    }
+    answers = Answers.of(trained, None, floating), Answers.of(trained, network, hardware)
     return {
         "data": samples.source,
         "samples": len(samples),
@@ -93,23 +91,11 @@ def summarize(
         "planned_latency_cycles": design.manifest.latency_cycles,
         "snntorch_exact": network.equals_snntorch if network.spiking else None,
         "snntorch_differences": totals["snntorch"].differing if totals["snntorch"].traces else None,
-        "agreement": float(np.mean(hardware.labels == floating.labels)),
         "first_divergence": totals["float"].first_divergence,
         "input_saturation": float(np.isin(codes, limits).mean()),
-        "metrics": metrics,
         "layers": {name: comparison.rows() for name, comparison in totals.items()},
         "operations": operation_rows((each.operations for each in batches), len(samples)),
-        "disagreements": [
-            {
-                "sample": samples.names[at],
-                "truth": None if samples.y is None else classes[samples.y[at]],
-                "float": classes[floating.labels[at]],
-                "hardware": classes[hardware.labels[at]],
-                "float_scores": floating.scores[at].tolist(),
-                "hardware_scores": hardware.scores[at].tolist(),
-            }
-            for at in np.flatnonzero(hardware.labels != floating.labels)
-        ],
+        **judgement(samples, *answers),
     }
 
 

@@ -14,6 +14,7 @@ from pyrospike.common.arrays import Ints, Traces
 from pyrospike.common.errors import InputError, PyrospikeError
 from pyrospike.data.samples import Samples, evenly_spaced
 from pyrospike.families import family_of
+from pyrospike.families.answers import Answers
 from pyrospike.frontends import front_end_of
 from pyrospike.graph import integer
 from pyrospike.hw.manifest import MANIFEST, Design, load_design
@@ -68,7 +69,7 @@ class VerifyOptions:
         if self.max_accuracy_loss is not None and math.isnan(self.max_accuracy_loss):
             raise InputError("--max-accuracy-loss must be a number of points.")
         if self.max_accuracy_loss is not None and self.data is None:
-            raise InputError("--max-accuracy-loss needs labelled samples. Add --data.")
+            raise InputError("--max-accuracy-loss needs real samples. Add --data.")
         if self.load is not None and not self.system:
             raise InputError("--load goes through the firmware. Add --system.")
 
@@ -203,9 +204,14 @@ def _drawn_sample(design: Design, samples: Samples, findings: Findings) -> Drawn
     trained, network = design.trained, design.network.whole
     at = next(iter(_suspects(findings)), 0)
     x = samples.x[at : at + 1]
-    floating = family_of(trained).trace_float(trained, network, x)[1]
-    traces = integer.trace(network, network.input.encode(x))[1]
-    return DrawnSample(samples.names[at], x[0], traces, floating)
+    exact, floating = family_of(trained).trace_float(trained, network, x)
+    rounded, traces = integer.trace(network, network.input.encode(x))
+    values = {}
+    if trained.outputs.task == "regression":
+        values = {} if samples.y is None else {"true": samples.y[at]}
+        values["float"] = Answers.of(trained, None, exact).values[0]
+        values["hardware"] = Answers.of(trained, network, rounded).values[0]
+    return DrawnSample(samples.names[at], x[0], traces, floating, values)
 
 
 def _conclude(

@@ -2,15 +2,19 @@
 
 from os import PathLike
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pyrospike.report.results import Verification
 from pyrospike.sim.outputs import withdraw_stale_verdicts
+
+if TYPE_CHECKING:
+    from pyrospike.data.npz import DataArgument
 
 
 def verify(
     folder: str | PathLike[str],
     *,
-    data: str | PathLike[str] | None = None,
+    data: "DataArgument | None" = None,
     split: str | None = None,
     limit: int | None = None,
     cocotb: bool | None = None,
@@ -39,9 +43,10 @@ def verify(
     # A run may be killed at any moment, so this comes even before the slow imports.
     withdraw_stale_verdicts(Path(folder))
     from pyrospike.commands.verification import VerifyOptions, run_verification
+    from pyrospike.data.npz import data_path
 
     options = VerifyOptions(
-        data=None if data is None else Path(data),
+        data=None if data is None else data_path(data),
         split=split,
         limit=limit,
         cocotb=cocotb,

@@ -66,8 +66,15 @@ def _latency_gate(cycles: int | None, limit: int) -> list[str]:
 
 
 def _accuracy_gate(findings: Findings, limit: float) -> list[str]:
-    metrics = findings["metrics"]
-    loss = round(100 * (metrics["float"]["accuracy"] - metrics["hardware"]["accuracy"]), 9)
-    if loss > limit:
-        return [f"the hardware loses {loss:.2f} points of accuracy, over {limit}"]
+    """Where the samples have no `y`, the float model's answers stand for it."""
+    if metrics := findings.get("metrics"):
+        what, lost = "accuracy", metrics["float"]["accuracy"] - metrics["hardware"]["accuracy"]
+    elif errors := findings.get("errors"):
+        what, lost = "R squared", errors["float"]["r2"] - errors["hardware"]["r2"]
+    elif "agreement" in findings:
+        what, lost = "agreement with the float model", 1 - findings["agreement"]
+    else:
+        what, lost = "R squared against the float model", 1 - findings["against_float"]["r2"]
+    if (loss := round(100 * lost, 9)) > limit:
+        return [f"the hardware loses {loss:.2f} points of {what}, over {limit}"]
     return []

@@ -22,12 +22,13 @@ class DrawnSample:
     x: Floats
     integer: Traces
     floating: Traces
+    values: dict[str, Floats]  # its outputs by engine, and any true ones, if it gives values
 
 
 def write_report(
     design: Design, findings: Verification, example: DrawnSample, folder: Path
 ) -> None:
-    manifest, trained, metrics = design.manifest, design.trained, findings["metrics"]
+    manifest, trained, metrics = design.manifest, design.trained, findings.get("metrics")
     chosen = manifest.latency_cycles, manifest.resources
     board = manifest.board
     budget = board.budget + board.dma if manifest.stream else board.budget
@@ -36,6 +37,7 @@ def write_report(
         "rasters": plots.rasters(example.integer, example.floating),
         "errors": plots.layer_errors(findings["layers"]["float"]),
         "confusions": plots.confusions(metrics, trained.classes) if metrics else None,
+        "values": plots.values(example.values, trained.classes) if example.values else None,
         "trade_off": plots.trade_off(manifest.alternatives, chosen, budget),
     }
     templates = jinja2.Environment(
@@ -44,6 +46,7 @@ def write_report(
         undefined=jinja2.StrictUndefined,
     )
     templates.filters |= {"count": "{:,.0f}".format, "percent": "{:.2%}".format}
+    templates.filters["figure"] = "{:.4g}".format
     page = templates.get_template("report.html.j2").render(
         findings, manifest=manifest, caveat=trained.caveat, example=example.name, pictures=pictures
     )

@@ -19,6 +19,7 @@ from pyrospike.report.results import TraceRow
 
 ACCENT, GREY, BLUE = "#c2410c", "#44403c", "#2563eb"
 RASTER_NEURONS = 128
+MOST_NAMED_CLASSES, MOST_DRAWN_OUTPUTS = 40, 3
 
 
 def _figure(height: float, columns: int = 1, width: float = 9.6) -> tuple[Figure, Any]:
@@ -86,15 +87,38 @@ def layer_errors(rows: list[TraceRow]) -> str:
 
 
 def confusions(metrics: dict[str, Any], classes: Sequence[str]) -> str:
-    figure, axes = _figure(2.2 + 0.2 * len(classes), len(metrics), width=6 + 0.4 * len(classes))
+    size = min(len(classes), MOST_NAMED_CLASSES)
+    figure, axes = _figure(2.2 + 0.2 * size, len(metrics), width=6 + 0.4 * size)
     for each, (engine, figures) in zip(axes, metrics.items(), strict=True):
         counts = np.array(figures["confusion"])
         each.imshow(counts, cmap="Oranges", vmin=0, vmax=1.7 * counts.max())
+        each.set(title=engine, xlabel="decided", ylabel="true")
+        if len(classes) > MOST_NAMED_CLASSES:
+            continue
         for (truth, decided), count in np.ndenumerate(counts):
             each.text(decided, truth, str(count), ha="center", va="center")
         each.set_xticks(range(len(classes)), _plain(classes))
         each.set_yticks(range(len(classes)), _plain(classes))
-        each.set(title=engine, xlabel="decided", ylabel="true")
+    return _embedded(figure)
+
+
+def values(series: dict[str, Floats], outputs: Sequence[str]) -> str:
+    """One sample's values: the first few outputs over the steps, or else all side by side."""
+    styles = {"true": (GREY, ":", "_"), "float": (BLUE, "-", "o"), "hardware": (ACCENT, "--", "x")}
+    has_steps = series["float"].ndim == 2
+    titles = _plain([f"output {name}" for name in outputs[:MOST_DRAWN_OUTPUTS]])
+    figure, axes = _figure(2.8, len(titles) if has_steps else 1)
+    for name, found in series.items():
+        colour, line, mark = styles[name]
+        if not has_steps:
+            axes[0].plot(found, mark, color=colour, mfc="none", label=name)
+            axes[0].set(xlabel="output")
+            axes[0].locator_params("x", integer=True, min_n_ticks=1)
+        elif found.ndim == 2:
+            for each, title, steps in zip(axes, titles, found.T, strict=False):
+                each.plot(steps, line, color=colour, lw=1, label=name)
+                each.set(title=title, xlabel="step")
+    axes[0].legend(frameon=False)
     return _embedded(figure)
 
 

@@ -2,7 +2,7 @@
 
 from typing import TypedDict
 
-from pyrospike.model.metrics import Metrics
+from pyrospike.model.metrics import Errors, Metrics
 from pyrospike.report.operations import LayerOperations
 from pyrospike.sim.results import (
     BenchResult,
@@ -39,8 +39,17 @@ class Disagreement(TypedDict):
     truth: str | None
     float_scores: list[float]
     hardware_scores: list[int]
+    float_values: list[float]  # these two are the scores in the float model's units
+    hardware_values: list[float]
     float: str
     hardware: str
+
+
+class ValueGap(TypedDict):
+    sample: str
+    output: str
+    float_value: float
+    hardware_value: float
 
 
 class SystemFindings(TypedDict, total=False):
@@ -71,13 +80,19 @@ class Findings(TypedDict, total=False):
     planned_latency_cycles: int
     snntorch_exact: bool | None
     snntorch_differences: int | None
-    agreement: float
     first_divergence: str | None
     input_saturation: float
-    metrics: dict[str, Metrics]
     layers: dict[str, list[TraceRow]]
     operations: list[LayerOperations]
+    # Of a model that decides:
+    agreement: float
+    classes: list[str]
+    metrics: dict[str, Metrics]  # by engine, if the samples have labels
     disagreements: list[Disagreement]
+    # Of one that gives values:
+    against_float: Errors
+    errors: dict[str, Errors]  # by engine, if the samples have true values
+    largest_gaps: list[ValueGap]
     cocotb: list[BenchResult]
     cocotb_reused: bool  # those are the results of an earlier run, on the same inputs
     waveform: str

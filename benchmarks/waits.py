@@ -1,8 +1,11 @@
 """The toolkit's own waits and peak memory, at the bundled CSNN's size and at ten times it.
 
 Ten times the size is ten times the clips, or a network that takes ten times the frames. Commands
-start from a cache that holds the tools and nothing else, unless --warm is given. With --streams
-it times only `listen` on an hour of sound, and `listen` and `predict` on 626,300 rows.
+start from a cache that holds the tools and nothing else, unless --warm is given.
+
+With --flow it times only `build` and `verify` of the CSNN. With --streams it times only `listen` on
+an hour of sound, and `listen` and `predict` on 626,300 rows. In both, --against gives each wait a
+second row, for the version that `pip install --no-deps --target FOLDER` has put in that folder.
 """
 
 import argparse
@@ -10,7 +13,8 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import chdir
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -34,6 +38,7 @@ sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 from step_loop import usual_loop
 
 CLIPS = 20
+Wait = tuple[str, str, tuple[object, ...]]  # its name, its size and the command's words
 COLUMNS = "wait", "size", "seconds", "CPU seconds", "peak MB"
 # A child's peak memory starts from its parent's, so a small process stands between.
 MEASURE = """
@@ -46,10 +51,11 @@ print(time.perf_counter() - start, used.ru_utime + used.ru_stime, used.ru_maxrss
 """
 
 
-def command(*words: object) -> tuple[float, float, float]:
+def command(*words: object, **settings: str) -> tuple[float, float, float]:
     """Seconds on the clock, seconds of CPU, and the largest process's peak memory in MB."""
     program = Path(sys.executable).parent / "pyrospike"
-    measured = subprocess.check_output([sys.executable, "-c", MEASURE, program, *map(str, words)])
+    measuring = [sys.executable, "-c", MEASURE, program, *map(str, words)]
+    measured = subprocess.check_output(measuring, env=os.environ | settings)
     seconds, cpu_seconds, kilobytes = map(float, measured.split())
     return seconds, cpu_seconds, kilobytes / 1024
 
@@ -73,7 +79,34 @@ def longer(model: Model, times: int) -> Model:
     return Model(trained, structs.replace(network, input=form, layers=layers))
 
 
-def stream_waits(data: Path, scratch: Path) -> list[list[object]]:
+def flow_waits(data: Path, clips: int) -> list[Wait]:
+    build = "build", "csnn", "--board", "pynq-z2", "--goal"
+    labelled = "--data", data.absolute() / "audio", "--limit", clips
+    return [
+        ("build", "fast", (*build, "fast", "-o", "fast")),
+        ("a first verify", "fast", ("verify", "fast")),
+        ("verify again", "fast", ("verify", "fast")),
+        ("verify", f"{clips} clips", ("verify", "fast", *labelled)),
+        ("build", "small", (*build, "small", "-o", "small")),
+        ("a first verify", "small", ("verify", "small")),
+    ]
+
+
+def time_each(
+    waits: list[Wait], versions: dict[str, dict[str, str]], scratch: Path
+) -> Iterator[list[object]]:
+    """The versions take turns, each in a folder and with a cache of its own."""
+    for wait, size, words in waits:
+        for name, settings in versions.items():
+            (scratch / name).mkdir(exist_ok=True)
+            with chdir(scratch / name):
+                cache = {"PYROSPIKE_CACHE": str(scratch / name / "cache")}
+                row = [f"{wait}, {name}", size, *command(*words, **cache, **settings)]
+            print(*row, file=sys.stderr)
+            yield row
+
+
+def stream_waits(data: Path, scratch: Path) -> list[Wait]:
     sounds = sorted(data.glob("audio-long/val/*/*.ogg"))
     sound = np.concatenate([soundfile.read(path, dtype="int16")[0] for path in sounds])
     soundfile.write(hour := scratch / "hour.wav", np.resize(sound, 16_000 * 3600), 16_000)
@@ -81,9 +114,9 @@ def stream_waits(data: Path, scratch: Path) -> list[list[object]]:
     (table := scratch / "rows.csv").write_text("\n".join([header, *lines * 10]))
     size, plot = f"{10 * len(lines):,} rows", ("-o", scratch / "plot.png")
     return [
-        ["listen", "an hour", *command("listen", "csnn", hour, *plot)],
-        ["listen", size, *command("listen", "mlccnn", table, *plot)],
-        ["predict", size, *command("predict", "mlccnn", table)],
+        ("listen", "an hour", ("listen", "csnn", hour, *plot)),
+        ("listen", size, ("listen", "mlccnn", table, *plot)),
+        ("predict", size, ("predict", "mlccnn", table)),
     ]
 
 
@@ -91,17 +124,26 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--warm", action="store_true", help="use the usual cache")
     parser.add_argument("--streams", type=Path, metavar="DATA", help="holds audio-long/, sensors/")
+    parser.add_argument("--flow", type=Path, metavar="DATA", help="holds audio/")
+    parser.add_argument("--clips", type=int, default=600, help="for --flow")
+    parser.add_argument("--against", type=Path, metavar="FOLDER", help="holds another version")
     arguments = parser.parse_args()
-    if arguments.streams:
+    tools = os.pathsep.join(str(require_tool(name).path.parent) for name in ("verilator", "yosys"))
+    os.environ["PATH"] += os.pathsep + tools
+    if arguments.streams or arguments.flow:
+        versions: dict[str, dict[str, str]] = {"ours": {}}
+        if arguments.against:
+            versions["theirs"] = {"PYTHONPATH": str(arguments.against.absolute())}
         with TemporaryDirectory() as scratch:
-            print(tabulate(stream_waits(arguments.streams, Path(scratch)), COLUMNS, floatfmt=".4g"))
+            waits = flow_waits(arguments.flow, arguments.clips) if arguments.flow else []
+            waits += stream_waits(arguments.streams, Path(scratch)) if arguments.streams else []
+            rows = list(time_each(waits, versions, Path(scratch)))
+        print(tabulate(rows, COLUMNS, floatfmt=".4g"))
         return
     model, rows = open_model("csnn"), [["--help", "", *command("--help")]]
-    tools = os.pathsep.join(str(require_tool(name).path.parent) for name in ("verilator", "yosys"))
     with TemporaryDirectory() as scratch:
         if not arguments.warm:
             os.environ["PYROSPIKE_CACHE"] = f"{scratch}/cache"
-            os.environ["PATH"] += os.pathsep + tools
         save_model(longer(model, 10), Path(scratch, "long"))
         for size, name in (("10 x", Path(scratch, "long")), ("usual", "csnn")):
             target = name, "--board", "pynq-z2"

@@ -79,6 +79,8 @@ def first_mismatches(expected: Traces, got: Traces) -> list[Mismatch]:
     found: dict[int, Mismatch] = {}
     for name, values in got.items():
         wrong = np.ma.filled(values != expected[name], False)
+        if not wrong.any():
+            continue
         for sample in np.flatnonzero(wrong.reshape(len(wrong), -1).any(axis=1)).tolist():
             at = np.unravel_index(wrong[sample].argmax(), wrong.shape[1:])
             place = "row {}, column {}, step {}, channel {}".format(*at)

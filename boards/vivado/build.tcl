@@ -65,6 +65,7 @@ if {[get_property PROGRESS [get_runs impl_1]] ne "100%"} {
     error "Synthesis or implementation failed. See the logs in $project."
 }
 open_run impl_1
+foreach core $cores {catch {read_activity $core $reports 1}}
 report_and_check $reports
 
 # The hand-off is under project.gen, or under project.srcs before Vivado 2020.2.

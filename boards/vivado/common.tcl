@@ -24,6 +24,30 @@ proc report_area {folder} {
     report_utilization -hierarchical -file [file join $folder hierarchy.txt]
 }
 
+# Gives the power estimate what `verify --activity` recorded, if it did. The file's root is the core,
+# so a copy gets the levels that lie above the core in a whole design.
+proc read_activity {core folder {within_system 0}} {
+    set recorded [file join $::design [dict get $core folder] report activity.saif]
+    if {![file exists $recorded]} return
+    set levels bench
+    if {$within_system} {
+        set top [dict get $core top]
+        set cell [get_cells -hierarchical -filter "REF_NAME == $top || ORIG_REF_NAME == $top"]
+        lappend levels {*}[split [lindex $cell 0] /]
+    }
+    set file [open $recorded]
+    regsub {\(INSTANCE \w+} [read $file] "(INSTANCE [join $levels { (INSTANCE }]" text
+    close $file
+    file mkdir $folder
+    set copy [file join $folder [dict get $core name].saif]
+    set file [open $copy w]
+    puts $file $text[string repeat ")" [expr {[llength $levels] - 1}]]
+    close $file
+    if {[catch {read_saif -strip_path bench $copy} cause]} {
+        puts "pyrospike: $recorded was not used: $cause"
+    }
+}
+
 # Vivado writes a bitstream even when timing is not met, so this check is ours to make.
 proc report_and_check {folder} {
     report_area $folder

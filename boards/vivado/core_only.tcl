@@ -16,6 +16,7 @@ foreach core $cores {
     place_design
     phys_opt_design
     route_design
+    catch {read_activity $core $reports}
     report_and_check $reports
     close_project
 }

@@ -32,11 +32,12 @@ foreach name {
     get_bd_addr_segs get_bd_addr_spaces get_bd_cells get_bd_intf_pins get_bd_pins get_files get_runs
     get_timing_paths
 } {stand_in $name {lindex $args end}}
-foreach name {add_files read_verilog read_xdc} {
+foreach name {add_files read_saif read_verilog read_xdc} {
     stand_in $name {
         foreach path [lindex $args end] {if {![file isfile $path]} {error "no file $path"}}
     }
 }
+stand_in get_cells {list system_i/pyrospike/inst}
 stand_in create_project {set ::project_folder [lindex $args end]}
 set parameters(board.repoPaths) [list /from/Vivado_init.tcl]
 stand_in get_param {set ::parameters([lindex $args 0])}

@@ -206,10 +206,15 @@ def make_parser(words: list[str]) -> ArgumentParser:
     verify.add_argument(
         "--cocotb",
         action=BooleanOptionalAction,
-        help="run the cocotb regression (default: yes, unless a sample takes very many cycles)",
+        help="run the cocotb regression (default: unless it has passed on the same inputs)",
     )
     verify.add_argument(
         "--waves", action="store_true", help="leave a waveform of the first mismatching sample"
+    )
+    verify.add_argument(
+        "--activity",
+        action="store_true",
+        help="write switching activity for Vivado's power estimate",
     )
     verify.add_argument(
         "--stages", action="store_true", help="add each spiking layer alone to the regression"

@@ -58,12 +58,22 @@ def _table(rows: list[dict[str, Any]]) -> Iterator[str]:
         keys.remove("scores")
     columns, line = [], ""
     for key in keys:
-        cells = [_cell(row.get(key)) for row in rows]
+        cells = _cells([row.get(key) for row in rows])
         width = max(len(key) + 2, *map(len, cells))
         columns.append([key.replace("_", " "), "-" * width, *cells])
         side = ">" if type(rows[0][key]) in (int, float) else "<"
         line += f"  {{:{side}{width}}}"
     return (line.format(*cells).rstrip() for cells in zip(*columns, strict=True))
+
+
+def _cells(values: list[Any]) -> list[str]:
+    """Spares the usual columns of a long table a look at each value."""
+    kinds = set(map(type, values))
+    if kinds == {str}:
+        return values
+    if kinds == {bool}:
+        return ["yes" if value else "no" for value in values]
+    return list(map(_cell, values))
 
 
 def _cell(value: Any) -> str:
@@ -78,14 +88,14 @@ def _cell(value: Any) -> str:
 
 def _text(value: Any) -> str:
     match value:
-        case str():
-            return value
-        case None:
-            return ""
         case bool():
             return "yes" if value else "no"
         case int():
             return f"{value:,}"
+        case str():
+            return value
+        case None:
+            return ""
         case float():
             return f"{value:.5g}"
         case [[*_], *_]:

@@ -128,12 +128,15 @@ def _power(reports: list[Reports]) -> PowerEstimate | None:
     # Cores that were routed apart will share one chip, which leaks only once.
     static = max(each.static for each in powers)
     fabric = sum(each.fabric for each in powers)
+    activity = "assumed activity"
+    if simulated := powers[0].simulated_percent:
+        activity = f"the simulated activity of {simulated:g}% of the nets"
     return {
         "total_w": round(static + fabric + powers[0].processor, 3),
         "fabric_w": round(fabric, 3),
         "processor_w": powers[0].processor,
         "static_w": static,
-        "method": f"Vivado's estimate from assumed activity; {powers[0].confidence} confidence",
+        "method": f"Vivado's estimate from {activity}; {powers[0].confidence} confidence",
     }
 
 

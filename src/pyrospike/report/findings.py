@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from pyrospike.common.arrays import Traces
+from pyrospike.common.arrays import Floats, Traces
 from pyrospike.report.results import TraceRow
 
 
@@ -43,14 +43,14 @@ class Comparison:
         """Over the traces that both have, in the network's order."""
         found = {}
         for name in (name for name in integer if name in other):
-            ours, theirs = (each[name].reshape(len(each[name]), -1) for each in (integer, other))
+            ours, theirs = integer[name], other[name].reshape(integer[name].shape)
             if theirs.dtype.kind == "f":
                 error = np.abs(theirs - ours.astype(theirs.dtype))
-                wrong = np.count_nonzero(error >= 0.5, axis=1)
-                sizes = float(np.vdot(error, error)), float(np.vdot(theirs, theirs)), error.max()
+                wrong, sizes = error >= 0.5, (_squared(error), _squared(theirs), error.max())
             else:
-                wrong, sizes = np.count_nonzero(ours != theirs, axis=1), (0, 0, 0)
-            counts = ours.size, int(wrong.sum()), int(np.count_nonzero(wrong))
+                wrong, sizes = ours != theirs, (0, 0, 0)
+            total = int(np.count_nonzero(wrong))
+            counts = ours.size, total, sum(bool(each.any()) for each in wrong) if total else 0
             found[name] = Difference(*counts, *map(float, sizes))
         return cls(found)
 
@@ -81,6 +81,11 @@ class Comparison:
             }
             for name, each in self.traces.items()
         ]
+
+
+def _squared(values: Floats) -> float:
+    flat = values.ravel("K")  # in the order of memory, which takes no copy
+    return float(flat @ flat)
 
 
 def is_spikes(name: str) -> bool:

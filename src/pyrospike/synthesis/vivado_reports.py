@@ -35,6 +35,7 @@ class Power(NamedTuple):
     fabric: float  # dynamic
     processor: float  # dynamic; 0 without one
     confidence: str
+    simulated_percent: float = 0  # of the nets, whose activity a SAIF file gave
 
 
 def read_utilization(report: str) -> Utilization:
@@ -96,7 +97,8 @@ def read_power(report: str) -> Power:
     processor = watts.get("PS7", watts.get("PS8", 0))
     fabric = round(_first(watts, "Dynamic (W)") - processor, 3)
     confidence = cells.get("Confidence Level", "unknown").lower()
-    return Power(_first(watts, "Device Static (W)"), fabric, processor, confidence)
+    simulated = _number(cells.get("Design Nets Matched", "")) or 0
+    return Power(_first(watts, "Device Static (W)"), fabric, processor, confidence, simulated)
 
 
 def lack_of_room(log: str) -> str | None:

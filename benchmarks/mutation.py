@@ -11,16 +11,14 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from tabulate import tabulate
 
-from pyrospike.commands.verification import COCOTB_SAMPLES
 from pyrospike.hw.manifest import Design
-from pyrospike.sim.bench.job import Job
 from pyrospike.sim.regression import run_regression
 from pyrospike.sim.soak import run_soak, usual_samples
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
-from mutants import KINDS, draw_mutants, first_to_catch, plant
+from mutants import KINDS, cocotb_job, draw_mutants, first_to_catch, plant, stage_of
 from networks import write_design
-from small_cores import PLANS, codes_for
+from small_cores import PLANS
 
 WANTED_SHARE = 0.95
 CHECKS = ("equal", "soak", "cocotb")
@@ -32,11 +30,15 @@ def mutate(design: Design, each_kind: int, seed: int) -> Counter[tuple[str, str]
     """Counts by kind and by the check that caught them."""
     mutants = draw_mutants(design, each_kind, np.random.default_rng(seed))
     plant(design, mutants)
-    if failure := first_to_catch(design, 0, design.folder / "log"):
+    log = design.folder / "log"
+    if failure := first_to_catch(design, 0, log):
         sys.exit(f"the regression fails without any fault: {failure}")
     counts = Counter[tuple[str, str]]()
     for number, mutant in enumerate(mutants, 1):
-        check, _ = first_to_catch(design, number, design.folder / "log") or ("survived", "")
+        stage = stage_of(design, mutant)
+        check, _ = first_to_catch(design, number, log, stage) or ("survived", "")
+        if check == "cocotb" and stage and (failure := first_to_catch(design, 0, log, stage)):
+            sys.exit(f"the regression fails without any fault: {failure}")
         counts[mutant.kind, check] += 1
         print(f"{number:3} {check:8} {mutant}", flush=True)
     return counts
@@ -45,7 +47,7 @@ def mutate(design: Design, each_kind: int, seed: int) -> Counter[tuple[str, str]
 def coverage(design: Design) -> dict[str, str]:
     """Of the cocotb regression and the soak together."""
     folder = design.folder / "coverage"
-    job = Job(design, codes_for(design.network, COCOTB_SAMPLES), {})
+    job = cocotb_job(design)
     failures = [each["failure"] for each in run_regression(job, folder, coverage=True)]
     failures.append(run_soak(design, usual_samples(design), coverage=folder)["failure"])
     if any(failures):

@@ -4,17 +4,16 @@ import os
 import re
 from collections import defaultdict
 from dataclasses import dataclass
-from itertools import chain
 from unittest import mock
 
 from small_cores import codes_for
 
-from pyrospike.commands.verification import COCOTB_SAMPLES, SYNTHETIC_SAMPLES
+from pyrospike.commands.verification import COCOTB_SAMPLES, SYNTHETIC_SAMPLES, affordable
 from pyrospike.graph import integer
 from pyrospike.hw.manifest import RTL
 from pyrospike.sim.bench.job import Job
 from pyrospike.sim.bulk import BrokenCore, BulkSimulator
-from pyrospike.sim.regression import run_regression, run_stages
+from pyrospike.sim.regression import run_regression
 from pyrospike.sim.soak import run_soak, usual_samples
 
 KINDS = ("weight", "threshold", "comparison", "rounding", "address", "handshake")
@@ -187,21 +186,34 @@ def plant(design, mutants):
         (design.folder / RTL / name).write_text(text)
 
 
-def first_to_catch(design, number, scratch, *, stages=True):
+def cocotb_job(design):
+    """With as many samples or hops as `verify` gives it."""
+    packets = design.network.packets_of(codes_for(design.network.whole, COCOTB_SAMPLES))
+    return Job(design, affordable(design, packets), {})
+
+
+def stage_of(design, mutant):
+    """The spiking layer that holds it, if any. No other's bench could see it."""
+    inside = mutant.file.removeprefix("pyrospike_core_").removesuffix(".v").split("_")[0]
+    return inside if inside in [layer.name for layer, _ in design.network.spiking] else None
+
+
+def first_to_catch(design, number, scratch, stage=None):
     """Which simulation of the design's regression fails first with this mutant, and how; None
-    if all pass. Number 0 is the design as built."""
-    network, codes = design.network, codes_for(design.network, SYNTHETIC_SAMPLES)
+    if all pass. Number 0 is the design as built. A `stage` is also tested alone."""
+    network = design.network.whole
+    codes = codes_for(network, SYNTHETIC_SAMPLES)
     with mock.patch.dict(os.environ, {_VARIABLE: str(number), "COCOTB_MAX_FAILURES": "1"}):
         try:
-            run = BulkSimulator(design).run(codes)
+            run = BulkSimulator(design).run_samples(codes)
         except BrokenCore as error:
             return "equal", str(error)
         for each in run.mismatches(*integer.trace(network, codes), network.alarm):
             return "equal", str(each)
         if failure := run_soak(design, usual_samples(design))["failure"]:
             return "soak", failure
-        job = Job(design, codes[:COCOTB_SAMPLES], {})
-        outcomes = chain(run_regression(job, scratch), run_stages(job) if stages else [])
-        return next(
-            (("cocotb", f"{o['test']}: {o['failure']}") for o in outcomes if o["failure"]), None
-        )
+        for alone in dict.fromkeys([None, stage]):
+            for each in run_regression(cocotb_job(design), scratch, stage=alone):
+                if each["failure"]:
+                    return "cocotb", f"{each['test']}: {each['failure']}"
+    return None

@@ -30,7 +30,7 @@ def placed(design, pattern, replacement):
 def verdicts(design, mutants):
     plant(design, mutants)
     numbers, log = range(len(mutants) + 1), design.folder / "log"
-    found = [first_to_catch(design, at, log, stages=False) for at in numbers]  # spares four builds
+    found = [first_to_catch(design, at, log) for at in numbers]
     assert found[0] is None, "the regression fails without any fault"
     return found[1:]
 

@@ -180,7 +180,7 @@ def _cocotb(
     network = design.network
     if wanted and network.equals_snntorch and not network.streaming:
         reference = trace_snntorch(network, chosen)
-    job = Job(design, _affordable(design, network.packets_of(chosen)), reference)
+    job = Job(design, affordable(design, network.packets_of(chosen)), reference)
     # Edited Verilog could read files that we do not know of.
     if options.cocotb or options.waves or examine(design.folder).edits:
         results, reused = run_regression(job, drafts, only=only, waves=options.waves), False
@@ -193,7 +193,7 @@ def _cocotb(
     return {"cocotb": results, "cocotb_reused": reused}
 
 
-def _affordable(design: Design, packets: Ints) -> Ints:
+def affordable(design: Design, packets: Ints) -> Ints:
     """A slow streaming core fills its window only in the bulk simulation and the soak."""
     wanted = design.network.hops_to_fill + COCOTB_SAMPLES - 1
     possible = max(COCOTB_CYCLES // design.manifest.interval_cycles, COCOTB_SAMPLES)

@@ -34,7 +34,7 @@ class Heard:
     codes: Ints  # [frame, band], with the frames before the sound
     lines: list[Line]
     seconds: list[float]  # of sound, at each line's end
-    fault_changes: int  # of the pin, which starts high
+    fault_changes: int  # of the pin, which starts high, until the last line
 
 
 def after_start_up(design: ListenerDesign, words: Ints) -> Ints:
@@ -55,7 +55,7 @@ class ListenerSimulator:
 
     def __init__(self, design: ListenerDesign, verilog: Mapping[str, bytes], module: str) -> None:
         self._design, self._module = design, module
-        self._program = verilate(verilog, module).program(harness("listener.cpp"))
+        self._program = verilate(verilog, module).program(harness("listener.cpp", "probes.h"))
 
     def run(self, words: Ints) -> Heard:
         """The microphone sends noise after the words, until their last line must have come."""
@@ -67,17 +67,19 @@ class ListenerSimulator:
         if done.returncode:
             raise BrokenCore(done.stderr.decode(errors="replace").strip() or "the simulator died")
 
-        beats, lines, seconds, fault_changes = [], [], [], 0
+        beats, lines, seconds = [], [], []
+        changes_so_far = fault_changes = 0
         for record in done.stdout.decode(errors="replace").splitlines():
             kind, _, rest = record.partition(" ")
             if kind == "codes":
                 beats.append(int(rest))
             elif kind == "fault":
-                fault_changes += 1
+                changes_so_far += 1
             elif kind == "line":
                 sent, alarm, fault, heartbeat, text = rest.split(" ", 4)
                 lines.append(Line(text, alarm == "1", fault == "1", heartbeat == "1"))
                 seconds.append((int(sent) - design.ignored_words) / design.frontend.rate)
+                fault_changes = changes_so_far
             else:
                 raise BrokenCore(rest)
         return Heard(codes_of(design, beats), lines, seconds, fault_changes)

@@ -46,3 +46,16 @@ class CodeComparison(TypedDict):
     different_codes: int
     largest_difference: int
     changed_decisions: int
+
+
+class SceneResult(TypedDict):
+    """Of some sound, played to a listener's I2S wires. Times are in seconds of that sound."""
+
+    scene: str
+    seconds: float
+    codes: int
+    windows: int
+    alarm_at: float | None
+    fault_at: float | None
+    mismatches: int
+    first_mismatch: str | None

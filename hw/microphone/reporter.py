@@ -20,7 +20,7 @@ _LEAD = "\x01\x02\x03"  # in the table, these stand for the sign and the two dig
 def _template(state: str, finding: Finding) -> str:
     words = finding.name.lower().replace("_", " ")
     lead = f",{_LEAD}" if finding <= Finding.LACKS_BAND else ","
-    return f"{state},{words}{lead}\r\n"
+    return f"{state},{words}{lead}"
 
 
 def line_of(state: str, finding: Finding, lead: int) -> str:
@@ -50,7 +50,7 @@ class Reporter(wiring.Component):
 
         findings = [*Finding, *[max(Finding)] * ((1 << len(verdict.finding)) - len(Finding))]
         lines = [_template(state, each) for state in self._judging.states for each in findings]
-        text = "".join(line.ljust(LINE_LETTERS, "\0") for line in lines).encode()
+        text = "".join(f"{line}\r\n".ljust(LINE_LETTERS, "\0") for line in lines).encode()
         address = Cat(place.index, verdict.finding, verdict.state)
         stored = self._storage.rom(m, "lines", LETTER_BITS, list(text), address)
 

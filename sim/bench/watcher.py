@@ -79,12 +79,20 @@ class Watcher:
         for _, recorder in self._recorders.values():
             recorder.forget()
 
-    def take(self, samples: int) -> Traces:
-        """Everything since the last call, which must be exactly `samples` samples."""
+    def first(self, samples: int) -> Traces:
+        """The first `samples` samples, of however many there are."""
         traces = {}
         for name, (probe, recorder) in self._recorders.items():
             beats, planned = recorder.beats(), samples * probe.layout.beats
-            assert len(beats) == planned, f"{name} gave {len(beats)} beats, not {planned}"
-            traces[name] = decode_probe(probe, beats)
+            assert len(beats) >= planned, f"{name} gave {len(beats)} beats, not {planned}"
+            traces[name] = decode_probe(probe, beats[:planned])
+        return traces
+
+    def take(self, samples: int) -> Traces:
+        """Everything since the last call, which must be exactly `samples` samples."""
+        traces = self.first(samples)
+        for name, (probe, recorder) in self._recorders.items():
+            count, planned = len(recorder.beats()), samples * probe.layout.beats
+            assert count == planned, f"{name} gave {count} beats, not {planned}"
         self.forget()
         return traces

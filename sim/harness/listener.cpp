@@ -12,8 +12,7 @@
 #include <vector>
 
 #include "Vtop.h"
-#include "verilated.h"
-#include "verilated_syms.h"
+#include "probes.h"
 
 namespace {
 
@@ -65,23 +64,14 @@ struct Terminal {
     }
 };
 
-const VerilatedVar &find(VerilatedContext &context, const char *scope_name, const char *wire) {
-    const VerilatedScope *scope = context.scopeFind(scope_name);
-    const VerilatedVar *found = scope ? scope->varFind(wire) : nullptr;
-    if (!found) broken("the Verilog has no probe of its codes");
-    return *found;
-}
-
 } // namespace
 
 int main(int, char **argv) {
-    VerilatedContext context;
-    Vtop top(&context, "");
+    Vtop top(Verilated::threadContextp(), "");
     Microphone microphone;
     for (int32_t word; std::fread(&word, sizeof word, 1, stdin);) microphone.words.push_back(word);
     Terminal terminal{std::strtoull(argv[1], nullptr, 10)};
-    const auto *valid = static_cast<uint8_t *>(find(context, argv[3], argv[4]).datap());
-    const VerilatedVar &codes = find(context, argv[3], argv[5]);
+    const Probe codes(argv[3], argv[4], argv[5]);
 
     const auto cycle = [&] { top.clk = 0, top.eval(), top.clk = 1, top.eval(); };
     top.rst = 1, cycle(), cycle(), top.rst = 0;
@@ -89,9 +79,9 @@ int main(int, char **argv) {
     for (uint64_t left = std::strtoull(argv[2], nullptr, 10); left; cycle()) {
         left -= microphone.sent >= microphone.words.size();
         microphone.follow(top);
-        if (*valid) {
+        if (*codes.valid) {
             uint32_t word = 0;
-            std::memcpy(&word, codes.datap(), codes.entSize());
+            std::memcpy(&word, codes.data, codes.size);
             std::printf("codes %u\n", word);
         }
         if (top.fault != fault) std::printf("fault %zu %d\n", microphone.sent, fault = top.fault);

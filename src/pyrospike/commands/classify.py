@@ -3,7 +3,7 @@
 import logging
 
 from pyrospike.commands.engines import Engine, default_engine, run_engine
-from pyrospike.commands.models import PathArgument, open_model
+from pyrospike.commands.models import PathArgument, open_model, through_microphone
 from pyrospike.common.errors import InputError
 from pyrospike.data.npz import DataArgument, data_path
 from pyrospike.families.answers import Answers
@@ -21,12 +21,16 @@ def evaluate(
     *,
     engine: Engine | None = None,
     split: str | None = None,
+    microphone: str | None = None,
+    gain_db: int | None = None,
 ) -> Evaluation:
     """Score a model on DATA: its `test` part where there is one, otherwise all.
 
-    Arrays without `y` measure the engine against the float model.
+    Arrays without `y` measure the engine against the float model. With the `microphone` "i2s", the
+    front end is the one that `build` puts in the fabric.
     """
-    opened, path = open_model(model), data_path(data)
+    opened = through_microphone(open_model(model), model, microphone, gain_db)
+    path = data_path(data)
     trained, engine = opened.trained, engine or default_engine(opened)
     samples = front_end_of(trained).read_labelled(trained, path, split)
     if samples.y is None and engine == "float":

@@ -9,7 +9,7 @@ from dataclasses import asdict
 from itertools import islice
 from pathlib import Path
 
-from pyrospike.commands.models import PathArgument, fed_network, open_model
+from pyrospike.commands.models import PathArgument, fed_network, open_model, through_microphone
 from pyrospike.common.errors import InputError
 from pyrospike.detection import rules
 from pyrospike.detection.alarm import Alarm, rule_of
@@ -41,6 +41,8 @@ def listen(
     frozen: int = rules.FROZEN_ROWS,
     patience: float | None = None,
     self_clearing: bool = False,
+    microphone: str | None = None,
+    gain_db: int | None = None,
 ) -> Listening:
     """Follow a recording or a table of any length, in constant memory, and plot it to `output`.
 
@@ -49,12 +51,13 @@ def listen(
     seconds or rows after its first window, and the alarm holds unless it is `self_clearing`.
     `margin` replaces the model's own. `hop` is in seconds, and by default about half of one. With
     a `rate`, a pipe or a .raw file holds bare 16-bit mono samples. `frozen` equal rows count as a
-    fault, as do `patience` seconds without input.
+    fault, as do `patience` seconds without input. With the `microphone` "i2s", the front end and
+    its checks are those that `build` puts in the fabric.
     """
     check_timing(hop, confirm)
     _check_options(margin or 0, frozen, patience)
     require_plot_path(Path(output), "listen")
-    opened = open_model(model)
+    opened = through_microphone(open_model(model), model, microphone, gain_db)
     network, name = fed_network(opened, model), str(file)
     hop = hop or usual_hop(opened.trained, network)
     follower = Follower(opened.trained, network, hop)

@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from math import prod
 from os import PathLike
 
+from msgspec import structs
+
 from pyrospike.bundled import model_path
 from pyrospike.common.errors import InputError
 from pyrospike.graph.network import Network
@@ -37,6 +39,20 @@ def open_model(name: PathArgument) -> Model:
     model = load_model(model_path(name))
     show_caveat(model.trained)
     return model
+
+
+def through_microphone(
+    model: Model, name: PathArgument, microphone: str | None, gain_db: int | None
+) -> Model:
+    """With a `microphone`, the model has the front end that `build --microphone` gives it."""
+    if microphone is None and gain_db is None:
+        return model
+    if microphone != "i2s":
+        raise InputError("--gain needs --microphone, and the only microphone is i2s.")
+    from pyrospike.detection.fabric import fixed_front_end  # it imports the hardware, slowly
+
+    frontend = fixed_front_end(model.trained, integer_network(model, name), gain_db)
+    return Model(structs.replace(model.trained, frontend=frontend), model.integer)
 
 
 def integer_network(model: Model, name: PathArgument) -> Network:

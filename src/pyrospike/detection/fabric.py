@@ -48,8 +48,9 @@ def fixed_front_end(model: FloatModel, network: Network, gain_db: int | None = N
         )
     if gain_db not in range(0, MOST_GAIN_DB + 1, DB_A_BIT):
         raise InputError(f"--gain must be a multiple of {DB_A_BIT} dB, from 0 to {MOST_GAIN_DB}.")
-    codes = {"code_step": form.step, "code_offset": form.offset}
-    return FixedMel(**structs.asdict(mel) | codes, gain_db=gain_db)
+    fields = structs.asdict(mel)
+    fields.update(gain_db=gain_db, code_step=form.step, code_offset=form.offset)
+    return FixedMel(**fields)
 
 
 def listener_design(
@@ -123,7 +124,7 @@ class HearingModel:
     def __init__(self, frontend: FixedMel, lead_frames: int, every: int) -> None:
         self._frontend, self._checks = frontend, checks_program(frontend, lead_frames, every)
         self._memory = np.array(self._checks.memory, np.int64)
-        self._held = np.zeros(frontend.window // 2 + lead_frames * frontend.hop, np.int64)
+        self._held: Ints = np.zeros(frontend.window // 2 + lead_frames * frontend.hop, np.int64)
 
     def hear(self, words: Ints) -> tuple[Ints, Ints]:
         """The levels [frame, band] and the checks [frame] of the frames that `words` complete."""

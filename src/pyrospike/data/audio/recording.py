@@ -12,7 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from pyrospike.common.arrays import Floats, Ints
 from pyrospike.common.errors import InputError
 from pyrospike.data.audio.files import read_blocks
-from pyrospike.data.audio.fixed_mel import clip_features
+from pyrospike.data.audio.fixed_mel import FixedMel, clip_features
 from pyrospike.data.audio.mel import band_shares
 from pyrospike.data.audio.monitor import Monitor, monitor_plan
 from pyrospike.data.audio.spec import DEAD, FAINT_POWER, STEADY, MelFrontEnd
@@ -69,6 +69,8 @@ def clips_of(frontend: MelFrontEnd, recording: Recording) -> list[Clip]:
         return Clip(name, features, fingerprint, fault, monitor.band_fault)
 
     if (features := recording.features) is not None:
+        if isinstance(frontend, FixedMel):
+            raise InputError(f"{recording.name}: holds decibels, and a microphone needs sound.")
         fault = _fault_of_features(frontend, features)
         return [monitored(recording.name, features, int(fingerprints([features])[0]), fault)]
     clips = []

@@ -43,6 +43,13 @@ def check_pins(pins: Pins, *, processor: bool) -> None:
         raise ValueError(f"`pins` uses {at} more than once")
 
 
+def pulls_of(pins: Pins) -> dict[Role, Literal["UP", "DOWN"]]:
+    """A missing microphone gives silence, and an open button is not pressed."""
+    if "button" not in pins:
+        return {"sd": "DOWN"}
+    return {"sd": "DOWN", "button": "UP" if pins["button"].inverted else "DOWN"}
+
+
 def on_the_package(pins: Pins, platform: str | None) -> dict[Role, BoardPin]:
     """With the platform's names replaced by the package's."""
     found = dict(pins)

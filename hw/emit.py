@@ -65,6 +65,11 @@ def top_module(prefix: str = PREFIX) -> str:
     return f"{prefix}_top"
 
 
+def axi_module(prefix: str, *, microphone: bool) -> str:
+    """The core's wrapper, which is the top unless a listening device is."""
+    return f"{prefix}_axi" if microphone else top_module(prefix)
+
+
 def core_module(prefix: str = PREFIX) -> str:
     return f"{prefix}_core"
 
@@ -182,8 +187,10 @@ def _unused_fields(network: Network) -> list[str]:
     return [] if network.classes > 1 << LABEL.width else [LABEL_HIGH.name]
 
 
-def emit(core: InferenceCore, plan: Plan, prefix: str = PREFIX) -> Emitted:
-    top, name = top_module(prefix), core_module(prefix)
+def emit(
+    core: InferenceCore, plan: Plan, prefix: str = PREFIX, microphone: bool = False
+) -> Emitted:
+    top, name = axi_module(prefix, microphone=microphone), core_module(prefix)
     plans = {
         f"{name}_{stage.name}": f"Plan: {stage.implementation}. "
         f"Busy for {counted(stage.busy_cycles, 'cycle')} a sample."

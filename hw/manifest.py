@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
 
 from pyrospike.boards.catalog import Board
 from pyrospike.boards.resources import Resources
@@ -10,6 +13,7 @@ from pyrospike.common.files import entries_of
 from pyrospike.graph.hops import in_hops
 from pyrospike.graph.network import Network
 from pyrospike.hw.bus.width import InputBus
+from pyrospike.hw.emit import axi_module
 from pyrospike.hw.layout import input_layout
 from pyrospike.hw.plan.estimate import StageEstimate
 from pyrospike.hw.plan.loadable import LoadableLayer
@@ -22,6 +26,15 @@ from pyrospike.modelfile import load_model
 
 RTL = "rtl"
 MAPPED = "mapped"
+Microphone = Literal["i2s"]
+
+
+class MicrophoneRecord(Struct, frozen=True):
+    kind: Microphone
+    gain_db: int
+    sample_rate_hz: float
+    lowest_clock_mhz: float  # at which this plan would keep up with the sound
+    resources: Resources  # beside the core's
 
 
 class Manifest(DesignRecord, frozen=True, kw_only=True):
@@ -38,6 +51,12 @@ class Manifest(DesignRecord, frozen=True, kw_only=True):
     probes: dict[str, list[Probe]]  # by stage, in order
     alternatives: list[tuple[int, Resources]]  # latency and area of the other good plans
     slots: list[LoadableLayer]  # by layer, if the core is loadable
+    microphone: MicrophoneRecord | None = None
+
+    @property
+    def axi_top(self) -> str:
+        """The module with the core's own ports."""
+        return axi_module(self.prefix, microphone=self.microphone is not None)
 
 
 @dataclass(frozen=True)

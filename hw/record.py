@@ -50,3 +50,11 @@ def decode_manifest(folder: Path, kind: type[Decoded]) -> Decoded:
         raise InputError(
             f"{folder}: not a built design ({error}). Make one with `pyrospike build`."
         ) from None
+
+
+def has_microphone(manifest: bytes | str) -> bool:
+    """False of one that cannot be read."""
+    try:
+        return bool(msgspec.json.decode(manifest, type=dict[str, object]).get("microphone"))
+    except msgspec.DecodeError:
+        return False

@@ -12,7 +12,6 @@ from pyrospike.graph import integer
 from pyrospike.graph.decision import Results
 from pyrospike.hw.bus.axi import BUS_BYTES
 from pyrospike.hw.core import stage_instance
-from pyrospike.hw.emit import top_module
 from pyrospike.hw.layout import input_words
 from pyrospike.hw.manifest import Design
 from pyrospike.sim.compare import (
@@ -64,7 +63,7 @@ class BulkSimulator:
             picoseconds = round(500_000 / design.manifest.board.clock_mhz)
             settings = f'#define ACTIVITY "{ACTIVITY}"\n#define HALF_PERIOD {picoseconds}\n'
             sources["bulk.cpp"] = settings.encode() + sources["bulk.cpp"]
-        model = verilate(design.verilog(), top_module(design.manifest.prefix), *options)
+        model = verilate(design.verilog(), design.manifest.axi_top, *options)
         self._top, self._program = model.top, model.program(sources)
 
     def run_samples(self, codes: Ints) -> BulkRun:

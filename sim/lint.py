@@ -9,6 +9,8 @@ def lint_warnings(design: Design) -> list[str]:
     folder = design.folder / RTL
     if not (folder / WAIVERS).is_file():
         return [f"cannot run without {RTL}/{WAIVERS}"]
-    flags = "--lint-only", "-Wall", "-Wno-fatal", "--top-module", top_module(design.manifest.prefix)
-    printed = require_tool("verilator").run(*flags, WAIVERS, *design.verilog(), cwd=folder)
+    printed = ""
+    for top in sorted({top_module(design.manifest.prefix), design.manifest.axi_top}):
+        flags = "--lint-only", "-Wall", "-Wno-fatal", "--top-module", top
+        printed += require_tool("verilator").run(*flags, WAIVERS, *design.verilog(), cwd=folder)
     return [line[1:] for line in printed.splitlines() if line.startswith("%")]

@@ -14,7 +14,7 @@ from pyrospike.common.errors import ToolError
 from pyrospike.common.files import write_whole
 from pyrospike.common.processes import mortal_group
 from pyrospike.common.tools import run_program
-from pyrospike.hw.emit import core_module, top_module
+from pyrospike.hw.emit import core_module
 from pyrospike.hw.manifest import Design
 from pyrospike.sim.bench import GROUP_VARIABLE
 from pyrospike.sim.bench.job import JOB_VARIABLE, Job
@@ -67,7 +67,7 @@ def run_regression(
     gives neither a waveform nor coverage.
     """
     prefix = job.design.manifest.prefix
-    top = f"{core_module(prefix)}_{stage}" if stage else top_module(prefix)
+    top = f"{core_module(prefix)}_{stage}" if stage else job.design.manifest.axi_top
     benches = ["stage" if stage else "core"]
     if job.design.manifest.slots and not stage:
         benches.append("loading")

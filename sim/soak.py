@@ -11,7 +11,6 @@ from pyrospike.graph import integer
 from pyrospike.graph.decision import Flag, Results, decide
 from pyrospike.graph.network import Network
 from pyrospike.hw.bus import registers
-from pyrospike.hw.emit import top_module
 from pyrospike.hw.manifest import Design
 from pyrospike.sim.bulk import BrokenCore, BulkSimulator, watchdog_cycles
 from pyrospike.sim.compare import decode_results, expected_headers, first_mismatches, packet_traces
@@ -86,7 +85,7 @@ def _play(
     design: Design, episodes: list[Episode], seed: int, tally: SoakResult, coverage: Path | None
 ) -> None:
     options = COVERAGE_FLAGS if coverage else ()
-    model = verilate(design.verilog(), top_module(design.manifest.prefix), *options)
+    model = verilate(design.verilog(), design.manifest.axi_top, *options)
     program = model.program({"soak.cpp": (HARNESS / "soak.cpp").read_bytes()})
     control = registers.REGISTERS["CONTROL"]
     arguments = seed, watchdog_cycles(design), control.offset, control.field("reset").mask

@@ -13,7 +13,6 @@ from pyrospike.common.processes import run_child
 from pyrospike.detection.follower import usual_hop
 from pyrospike.detection.rules import EXIT_ALARM, EXIT_FAULT
 from pyrospike.firmware.generate import FIRMWARE
-from pyrospike.hw.emit import top_module
 from pyrospike.hw.layout import input_layout
 from pyrospike.hw.manifest import Design
 from pyrospike.sim.detector_output import DetectorLine, DetectorRun, parse_detector
@@ -90,7 +89,7 @@ class SystemSimulator:
             sources["drill.c"] = (HARNESS / "drill.c").read_bytes()
         sources |= {f"{name}.c": text for name, text in extra.items()}
         mains = [name for name in (*_MAINS, *extra) if f"{name}.c" in sources]
-        model = verilate(design.verilog(), top_module(design.manifest.prefix))
+        model = verilate(design.verilog(), design.manifest.axi_top)
         libraries = f"{compiler_flags} -lm"
         self.program = model.program(_as_one_program(sources, mains), compiler_flags, libraries)
         self.hop = usual_hop(design.trained, design.network)  # the detector's, in seconds

@@ -5,7 +5,7 @@ import numpy as np
 from pyrospike.boards.catalog import load_board
 from pyrospike.boards.device import SERIES_7
 from pyrospike.boards.resources import Resources
-from pyrospike.commands.build import design_files
+from pyrospike.commands.build import PlannedCore, design_files
 from pyrospike.common.files import write_folder
 from pyrospike.data.audio.spec import MelFrontEnd
 from pyrospike.graph import integer
@@ -175,7 +175,10 @@ def as_model(network):
 
 def write_design(plan, folder):
     write_folder(
-        folder, design_files(as_model(plan.network.whole), plan, [plan], load_board("pynq-z2"))
+        folder,
+        design_files(
+            PlannedCore(as_model(plan.network.whole), plan, [plan]), load_board("pynq-z2")
+        ),
     )
     return load_design(folder)
 

@@ -50,6 +50,10 @@ proc add_core {core vlnv control_port} {
     wire [ps_pin clock] $name/aclk
     wire reset/peripheral_aresetn $name/aresetn
     map_segment ps/Data $name/s_axi/* -range $::register_span -offset [dict get $core core_address]
+    if {![dict exists $core pins]} return
+    dict for {pin direction} [dict get $core pins] {
+        connect_bd_net [create_bd_port -dir $direction $pin] [get_bd_pins $name/$pin]
+    }
 }
 
 proc add_dma {core control_port index} {

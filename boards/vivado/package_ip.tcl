@@ -11,7 +11,8 @@ proc package_core {core repository} {
     set_property -dict [list name $name display_name $name version 1.0] $ip
     # The clock is whatever the PLL makes of the request, such as 99.999 MHz.
     set_property ipi_drc {ignore_freq_hz true} $ip
-    foreach bus {s_axi s_axis m_axis} {
+    # A listening device has pins in place of the streams.
+    foreach bus [expr {[dict exists $core pins] ? {s_axi} : {s_axi s_axis m_axis}}] {
         ipx::associate_bus_interfaces -busif $bus -clock aclk $ip
     }
     ipx::create_xgui_files $ip

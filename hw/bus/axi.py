@@ -1,9 +1,10 @@
 """The AXI ports, as Amaranth signatures."""
 
+from amaranth.hdl import Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from pyrospike.hw.bus.registers import ADDRESS_BITS
+from pyrospike.hw.bus.registers import ADDRESS_BITS, REGISTERS
 from pyrospike.hw.layout import BUS_BITS
 
 BUS_BYTES = BUS_BITS // 8
@@ -25,3 +26,7 @@ AXI_LITE = wiring.Signature(
         "rdata": In(BUS_BITS), "rresp": In(2), "rvalid": In(1), "rready": Out(1),
     }
 )  # fmt: skip
+
+
+def addresses(address: Value, register: str) -> Value:
+    return address[2:] == REGISTERS[register].offset // BUS_BYTES

@@ -5,16 +5,12 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from pyrospike.hw.blocks.logic import flow, select
-from pyrospike.hw.bus.axi import AXI_LITE, BUS_BYTES
+from pyrospike.hw.bus.axi import AXI_LITE, BUS_BYTES, addresses
 from pyrospike.hw.bus.data_register import DATA_PORT
 from pyrospike.hw.bus.decision import HEADER
 from pyrospike.hw.bus.registers import ADDRESS_BITS, EVENT_FIELDS, FLAG_FIELDS, MAGIC, REGISTERS
 from pyrospike.hw.checks import at_least
 from pyrospike.hw.layout import BUS_BITS
-
-
-def _addresses(address: Value, name: str) -> Value:
-    return address[2:] == REGISTERS[name].offset // BUS_BYTES
 
 
 class Control(wiring.Component):
@@ -61,13 +57,13 @@ class Control(wiring.Component):
         ]
 
         def writes(name: str, byte: int = 0) -> Value:
-            return bus.awready & _addresses(bus.awaddr, name) & bus.wstrb[byte]
+            return bus.awready & addresses(bus.awaddr, name) & bus.wstrb[byte]
 
         m.d.comb += [self.image.valid.eq(writes("IMAGE")), self.image.p.eq(bus.wdata)]
         m.d.comb += [
             self.data.written.valid.eq(writes("DATA")),
             self.data.written.p.eq(bus.wdata),
-            self.data.read.eq(bus.arready & _addresses(bus.araddr, "DATA")),
+            self.data.read.eq(bus.arready & addresses(bus.araddr, "DATA")),
         ]
         for byte in range(BUS_BYTES):
             with m.If(writes("MARGIN", byte)):

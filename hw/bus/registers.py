@@ -55,6 +55,16 @@ EVENT_FIELDS = (
     Field("alarm", 1, 1, "a result with the alarm class was sent"),
     Field("error", 2, 1, "a flagged result was sent"),
 )
+# Beside a processor, a listening device adds these to those of its core.
+PIN_EVENTS = (
+    Field("alarm_pin", 3, 1, "with a microphone: the alarm pin changed"),
+    Field("fault_pin", 4, 1, "with a microphone: the fault pin changed"),
+)
+PIN_LEVELS = (
+    Field("alarm_pin", 4, 1, "with a microphone: the alarm pin is high"),
+    Field("fault_pin", 5, 1, "with a microphone: the fault pin is high"),
+)
+_EVENTS = EVENT_FIELDS + PIN_EVENTS
 _RESET = Field("reset", 0, 1, "drop every sample under way; clear counters, errors and events")
 _LOAD = Field("load", 1, 1, "in a loadable core: reset, forget the model, and expect an image")
 _GAP = Field("gap", 2, 1, "in a streaming core: input was lost, so fill the window again")
@@ -71,11 +81,11 @@ REGISTERS = {
         Register("HASH_HIGH", 0x08, "read", "the model hash, bits 63 to 32"),
         Register("INPUT_WORDS", 0x0C, "read", "words in an input packet"),
         Register("CONTROL", 0x10, "write", "commands", (_RESET, _LOAD, _GAP)),
-        Register("STATUS", 0x14, "read", "state", (_BUSY, _LOADED, _FULL, _WAITING)),
+        Register("STATUS", 0x14, "read", "state", (_BUSY, _LOADED, _FULL, _WAITING, *PIN_LEVELS)),
         Register("ERRORS", 0x18, "read, write 1 to clear", "flags of results so far", FLAG_FIELDS),
         Register("MARGIN", 0x1C, "read, write", "signed; added to the alarm's score to decide"),
-        Register("IRQ_ENABLE", 0x20, "read, write", "events that raise `irq`", EVENT_FIELDS),
-        Register("IRQ_STATUS", 0x24, "read, write 1 to clear", "events so far", EVENT_FIELDS),
+        Register("IRQ_ENABLE", 0x20, "read, write", "events that raise `irq`", _EVENTS),
+        Register("IRQ_STATUS", 0x24, "read, write 1 to clear", "events so far", _EVENTS),
         Register("RESULT", 0x28, "read", "the last result's first word", RESULT_FIELDS),
         Register("LATENCY", 0x2C, "read", "cycles from its first input beat, or a hop's last"),
         Register("SAMPLES", 0x30, "read", "results sent since reset"),

@@ -210,6 +210,14 @@ class Planned(Estimate):
     assumed_clock_mhz: float
     latency_ms: float
     stream: NotRequired["StreamFacts"]
+    microphone: NotRequired["MicrophoneFacts"]
+
+
+class MicrophoneFacts(TypedDict):
+    kind: str
+    gain_db: int
+    sample_rate_hz: int
+    lowest_clock_mhz: float  # at which this plan would keep up with the sound
 
 
 class StreamFacts(TypedDict):
@@ -301,6 +309,9 @@ class OpenRouting(Amounts):
     critical_path: list[str]  # the named signals along it
     slowest_paths: list[TimedPath]
     reports: list[str]
+    # Of a listening device:
+    lowest_clock_mhz: NotRequired[float]
+    bitstream: NotRequired[str | None]  # None if timing is not met
 
 
 class StudyResult(TypedDict):

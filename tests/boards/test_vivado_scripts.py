@@ -29,9 +29,9 @@ DMA_PINS |= {"M_AXI_MM2S", "M_AXI_S2MM", "M_AXIS_MM2S", "S_AXIS_S2MM"}
 def emit_once(monkeypatch, emitted={}):  # noqa: B006
     """Every design here has the same model, and its Verilog takes longer than all the rest."""
 
-    def remembered(model, chosen, others, board, prefix):
+    def remembered(planned, board, prefix):
         if prefix not in emitted:
-            emitted[prefix] = design_files(model, chosen, others, board, prefix)
+            emitted[prefix] = design_files(planned, board, prefix)
         manifest = msgspec.json.decode(emitted[prefix][MANIFEST]) | {"board": board}
         return emitted[prefix] | {MANIFEST: msgspec.json.encode(manifest)}
 

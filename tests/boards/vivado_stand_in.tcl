@@ -30,7 +30,7 @@ foreach name {
 } {stand_in $name}
 foreach name {
     get_bd_addr_segs get_bd_addr_spaces get_bd_cells get_bd_intf_pins get_bd_pins get_files get_runs
-    get_timing_paths
+    create_bd_port get_timing_paths
 } {stand_in $name {lindex $args end}}
 foreach name {add_files read_saif read_verilog read_xdc} {
     stand_in $name {
@@ -76,7 +76,7 @@ stand_in place_design {
     write_file vivado.log $::env(PLACER)
     if {$::env(PLACER) ne ""} {error $::env(PLACER)}
 }
-stand_in write_hw_platform {write_file [lindex $args end]}
+foreach name {write_bitstream write_hw_platform} {stand_in $name {write_file [lindex $args end]}}
 foreach name {report_power report_timing_summary report_utilization} {
     stand_in $name {
         file copy -force $::env(REPORTS)/[file tail [lindex $args end]] [lindex $args end]

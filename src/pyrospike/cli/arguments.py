@@ -47,7 +47,9 @@ def _add_workers(parser: ArgumentParser) -> None:
 def _add_target(parser: ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help=MODEL)
     parser.add_argument("--board", required=True, help="a name such as pynq-z2, a part, or a file")
-    parser.add_argument("--goal", choices=("fast", "small"), help="default: fast")
+    parser.add_argument(
+        "--goal", choices=("fast", "small"), help="default: fast, or small with --microphone"
+    )
     parser.add_argument(
         "--latency", type=int, metavar="CYCLES", help="the smallest design within this latency"
     )
@@ -68,6 +70,14 @@ def _add_target(parser: ArgumentParser) -> None:
     )
     parser.add_argument(
         "--stream", action="store_true", help="keep state, and give a result for each hop or step"
+    )
+    parser.add_argument(
+        "--microphone",
+        choices=("i2s",),
+        help="a whole listening device, with the front end and the alarm in the fabric",
+    )
+    parser.add_argument(
+        "--gain", dest="gain_db", type=int, metavar="DB", help="of the microphone (default: 24)"
     )
     parser.add_argument(
         "--with",

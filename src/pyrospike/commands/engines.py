@@ -90,7 +90,7 @@ def _run_rtl(model: Model, name: PathArgument, codes: Ints) -> Results:
 
     def build(folder: Path) -> None:
         board = load_board(RTL_BOARD)
-        write_folder(folder, design_files(*plan_core(model, name, board, "fast"), board))
+        write_folder(folder, design_files(plan_core(model, name, board, "fast"), board))
 
     design = load_design(cached("designs", [model_bytes(model), source_digest()], build))
     simulator = BulkSimulator(design)

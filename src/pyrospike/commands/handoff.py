@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from pyrospike.boards.catalog import Board
-from pyrospike.boards.handoff import CoreFacts, UnitFacts, handoff_files
+from pyrospike.boards.handoff import CoreFacts, ListenerFacts, UnitFacts, handoff_files
 from pyrospike.boards.system import CoreSite
 from pyrospike.common.arrays import Ints
 from pyrospike.detection.follower import usual_hop
@@ -15,8 +15,12 @@ from pyrospike.frontends import front_end_of, streaming_front_end_of
 from pyrospike.graph import integer
 from pyrospike.graph.hops import HopNetwork
 from pyrospike.graph.network import Network
+from pyrospike.hw.bus.axi import BUS_BYTES
+from pyrospike.hw.bus.registers import PIN_EVENTS, PIN_LEVELS, REGISTERS
 from pyrospike.hw.emit import top_module
 from pyrospike.hw.manifest import MANIFEST, Design, load_design
+from pyrospike.hw.microphone.design import ListenerDesign
+from pyrospike.hw.microphone.reporter import BAUD
 from pyrospike.hw.plan.planner import Plan
 from pyrospike.model.trained import FloatModel
 from pyrospike.modelfile import network_hash
@@ -26,7 +30,9 @@ GOLDEN_VECTORS = 8
 LATENCY_ALLOWANCE = 1.1  # of the regression's gate, over the planned cycles
 
 
-def system_files(cores: Sequence[tuple[FloatModel, Plan]], board: Board) -> dict[str, str]:
+def system_files(
+    cores: Sequence[tuple[FloatModel, Plan]], board: Board, listener: ListenerDesign | None = None
+) -> dict[str, str]:
     files, facts = dict[str, str](), []
     for site, (trained, plan) in zip(board.family.sites, cores, strict=False):
         firmware = firmware_files(
@@ -40,7 +46,27 @@ def system_files(cores: Sequence[tuple[FloatModel, Plan]], board: Board) -> dict
         )
         files |= {site.path(f"{FIRMWARE}/{name}"): text for name, text in firmware.items()}
         facts.append(_facts(trained, plan, site))
+    if listener:
+        facts[0] = replace(facts[0], listener=_listener_facts(listener))
     return files | handoff_files(board, facts)
+
+
+def _listener_facts(listener: ListenerDesign) -> ListenerFacts:
+    hop_seconds = listener.hop_cycles / listener.clock_hz
+    start_up = listener.ignored_words / listener.rate
+    used = "STATUS", "IRQ_ENABLE", "IRQ_STATUS"
+    return ListenerFacts(
+        gain_db=listener.frontend.gain_db,
+        sample_rate_hz=listener.rate,
+        baud=BAUD,
+        verdict_seconds=listener.judging.every * hop_seconds,
+        first_verdict_seconds=start_up + (listener.judging.skipped + 1) * hop_seconds,
+        registers={
+            **{name: REGISTERS[name].offset // BUS_BYTES for name in used},
+            **{field.name.upper(): field.mask for field in PIN_LEVELS},
+            "CHANGES": sum(field.mask for field in PIN_EVENTS),
+        },
+    )
 
 
 def other_cores(design: Design) -> list[Design]:

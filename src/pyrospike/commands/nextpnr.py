@@ -1,18 +1,20 @@
 """`pyrospike synth --route`."""
 
-from pyrospike.boards.handoff import VIVADO_OUTPUT
+from pyrospike.boards.handoff import VIVADO_OUTPUT, bitstream_of, constraints_of
 from pyrospike.commands.handoff import other_cores
 from pyrospike.common.errors import InputError
 from pyrospike.common.files import write_whole
 from pyrospike.common.tools import require_tool
 from pyrospike.hw.emit import top_module
-from pyrospike.hw.manifest import Design
+from pyrospike.hw.manifest import Design, load_design
 from pyrospike.results import OpenRouting, TimedPath
 from pyrospike.synthesis.nextpnr import place_and_route
 from pyrospike.synthesis.paths import Step
 
 PATHS_SHOWN, PATHS_WRITTEN = 5, 100
 _LARGEST_SEED = 2**31 - 1
+_ALONE = "the counts include a register on each bit of the ports, which stands in for your design"
+_WHOLE = "the whole device on its pins; no board has run it"
 
 
 def route_with_nextpnr(design: Design, seed: int) -> OpenRouting:
@@ -31,13 +33,21 @@ def route_with_nextpnr(design: Design, seed: int) -> OpenRouting:
     tops = [top_module(each.manifest.prefix) for each in cores]
     paths_file, log_file = folder / "paths.txt", folder / "nextpnr.log"
     paths_file.unlink(missing_ok=True)
-    routed = place_and_route(sources, tops, board, seed, log_file)
+    microphone, bitstream = design.manifest.microphone, design.folder / bitstream_of(board)
+    pins = _pins(design)
+    if microphone:
+        bitstream.unlink(missing_ok=True)
+    routed = place_and_route(sources, tops, board, seed, log_file, pins)
+    if routed.bitstream:
+        now = load_design(design.folder)
+        if (now.synthesis_sources(), _pins(now)) != (sources, pins):
+            raise InputError(f"{design.folder}: changed while it was routed. Run `synth` again.")
+        write_whole(bitstream, routed.bitstream)
     write_whole(paths_file, "\n".join(map(_described, routed.paths[:PATHS_WRITTEN])))
     versions = require_tool("yosys").version, require_tool(board.fabric.nextpnr).version
-    return {
+    result: OpenRouting = {
         "board": board.title,
-        "method": "Yosys {} and nextpnr {}; the counts include a register on each bit of the "
-        "ports, which stands in for your design".format(*versions),
+        "method": "Yosys {} and nextpnr {}; {}".format(*versions, _WHOLE if microphone else _ALONE),
         "seed": seed,
         **routed.resources.rounded(),
         "requested_clock_mhz": board.clock_mhz,
@@ -47,6 +57,19 @@ def route_with_nextpnr(design: Design, seed: int) -> OpenRouting:
         "slowest_paths": [_ends(path) for path in routed.paths[:PATHS_SHOWN]],
         "reports": [str(paths_file), str(log_file)],
     }
+    if microphone:
+        result["lowest_clock_mhz"] = microphone.lowest_clock_mhz
+        result["bitstream"] = str(bitstream) if routed.bitstream else None
+    return result
+
+
+def _pins(design: Design) -> bytes | None:
+    if not design.manifest.microphone:
+        return None
+    path = design.folder / constraints_of(design.manifest.board)
+    if not path.is_file():
+        raise InputError(f"{path}: is missing. Run `pyrospike build` again.")
+    return path.read_bytes()
 
 
 def _ends(path: list[Step]) -> TimedPath:

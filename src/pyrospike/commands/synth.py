@@ -53,6 +53,8 @@ def synth(
     total = mapped.resources(top_module(manifest.prefix))
     stages = {name: mapped.resources(f"{core}_{name}") for name in manifest.probes}
     stages["shell"] = mapped.resources(core, without=core)
+    if manifest.microphone:
+        stages = {"listener": total + mapped.resources(core) * -1} | stages
     for other in others:
         stages[other.folder.name] = mapped.resources(top_module(other.manifest.prefix))
         total += stages[other.folder.name]

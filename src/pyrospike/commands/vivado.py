@@ -4,7 +4,7 @@ from pathlib import Path
 
 from tabulate import tabulate
 
-from pyrospike.boards.handoff import VIVADO_OUTPUT
+from pyrospike.boards.handoff import BITSTREAMS, VIVADO_OUTPUT
 from pyrospike.boards.resources import Resources
 from pyrospike.commands.handoff import other_cores
 from pyrospike.commands.remedies import COUNTED, Measured, for_room, for_timing
@@ -23,17 +23,23 @@ def route(design: Design, core_only: bool, board_files: Path | None) -> Routing:
             f"{design.folder}: was built for the {board.part}, which Vivado does not know. "
             "Use --route."
         )
+    microphone = design.manifest.microphone
+    if microphone and core_only:
+        raise InputError(f"{design.folder}: is a whole listening device. Leave out --core-only.")
     if not board.family.processor:
         if board_files is not None:
             raise InputError(f"--board-files is for a whole design, and {design.folder} has none.")
-        core_only = True
+        core_only = not microphone
     arguments = []
     if board_files is not None:
         if not board_files.is_dir():
             raise InputError(f"{board_files}: no such folder. Unpack the board's files there.")
         arguments.append(board_files.absolute())  # Vivado runs in another folder
     prefixes = [each.manifest.prefix for each in cores]
-    script, parts = ("core_only.tcl", prefixes) if core_only else ("build.tcl", ["reports"])
+    script = "build.tcl" if board.family.processor else "device.tcl"
+    script, parts = ("core_only.tcl", prefixes) if core_only else (script, ["reports"])
+    for name in BITSTREAMS if microphone else ():
+        (design.folder / name).unlink(missing_ok=True)
     run = run_vivado(design.folder, script, parts, *arguments)
 
     used = _sum([each.utilization.used for each in run.reports])
@@ -45,7 +51,10 @@ def route(design: Design, core_only: bool, board_files: Path | None) -> Routing:
         whole = used + _sum(plans[len(run.reports) :]) + dmas
     else:
         planned, whole = _sum(plans) + dmas, used
-        first = run.reports[0].module(top_module(prefixes[0])) or _share(used, plans[0], planned)
+        module = top_module(prefixes[0])
+        if microphone:
+            planned, module = planned + microphone.resources, core_module(prefixes[0])
+        first = run.reports[0].module(module) or _share(used, plans[0], planned)
     measured = Measured(cores, first, whole)
     utilization = _beside_the_plan(planned, used, board.device)
     if run.no_room or not run.timing_met:

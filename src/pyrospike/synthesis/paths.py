@@ -13,6 +13,7 @@ Pin = tuple[str, str]  # a cell and its port
 
 _SLOWEST = r"\(\S+:\S+:(\S+?)\)"  # of three delays, in picoseconds
 _CELL = re.compile(r'"(\w+)"\)\s+\(INSTANCE (\S+)\)')
+_ICE40_SUFFIX = re.compile(r"_(LC|DFFLC|RAM|DSP)$")
 _WIRE = re.compile(rf"\(INTERCONNECT (\S+)/(\S+) (\S+)/(\S+) {_SLOWEST}")
 _ARC = re.compile(rf"\(IOPATH (\S+) (\S+) {_SLOWEST}")
 _SETUP = re.compile(rf"\(SETUPHOLD \(posedge (\S+)\) \(posedge \S+\) {_SLOWEST}")
@@ -38,7 +39,7 @@ def slowest_paths(sdf: str, names: Mapping[str, str]) -> list[list[Step]]:
     types: dict[str, str] = {}
     for text in cells:
         kind, cell = _CELL.findall(text)[0]
-        types[cell] = kind.removeprefix("TRELLIS_")
+        types[cell] = kind.removeprefix("TRELLIS_").removeprefix("ICESTORM_")
         for port, output, delay in _ARC.findall(text):
             if "CLK" in port or port == "WCK":
                 arrival[cell, output] = float(delay)
@@ -54,7 +55,7 @@ def slowest_paths(sdf: str, names: Mapping[str, str]) -> list[list[Step]]:
 
     def step(cell: str, picoseconds: float) -> Step:
         # nextpnr splits some cells, and names the parts by adding to the name of the whole.
-        whole, _, part = cell.partition("$")
+        whole, _, part = _ICE40_SUFFIX.sub("", cell).partition("$")
         kind = "CARRY" if "CCU2" in part else types[cell]
         return Step(picoseconds / 1000, kind, names.get(whole, ""))
 

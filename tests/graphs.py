@@ -17,7 +17,7 @@ from pyrospike.hw.plan import buffers
 from pyrospike.model.spiking.layer import NO_PADDING, Pooling
 from pyrospike.quantize.spiking.growing import GrowingGraph
 
-QUICK_LUTS = 4000  # of a core that compiles in a moment
+QUICK_LUTS, QUICK_CYCLES = 3000, 800  # of a core that compiles and runs in a moment
 
 
 class Drawing:
@@ -215,8 +215,8 @@ def _block(draw, earlier):
 
 def random_graph(rng, given_form=None):
     """Draws from all that `networks.random_network` leaves out."""
-    steps = int(rng.choice([1, 2, 3, 5, 9]))
-    shape = rng.integers(1, 10, 2).tolist() if rng.random() < 0.75 else [1, 1]
+    steps = int(rng.choice([1, 2, 3, 3, 5]))
+    shape = rng.integers(1, 8, 2).tolist() if rng.random() < 0.75 else [1, 1]
     bits, timing = int(rng.choice([1, 1, 2, 4, 8])), rng.choice(["static", "steps", "poisson"])
     signed = bool(bits > 1 and timing != "poisson" and rng.random() < 0.3)
     given = {"static": {}, "steps": {"steps": steps}, "poisson": {"poisson": True}}[timing]
@@ -244,5 +244,6 @@ def check_random_graph(seed, folder):
     network = random_graph(rng)
     with patch.object(buffers, "SAMPLES_AHEAD", 0 if seed % 2 else buffers.SAMPLES_AHEAD):
         plans = [random_plan(network, rng) for _ in range(8)]
-    quick = (plan for plan in plans if plan.resources.lut < QUICK_LUTS)
-    return check_plan(next(quick, min(plans, key=lambda plan: plan.area)), rng, seed, folder)
+    # The first that is quick, or else the nearest to it.
+    plan = min(plans, key=lambda x: max(x.resources.lut / QUICK_LUTS, x.latency / QUICK_CYCLES, 1))
+    return check_plan(plan, rng, seed, folder)

@@ -20,18 +20,12 @@ from pyrospike.hw.spiking.kernel import KernelDesign
 from pyrospike.hw.spiking.neurons import NeuronDesign
 from pyrospike.hw.spiking.pad import PadRows
 from pyrospike.hw.spiking.pool import PoolDesign
+from pyrospike.hw.spiking.reading import paced, scan_ends
 from pyrospike.hw.spiking.row_sum import RowSum
 from pyrospike.hw.spiking.rows import RowBuffer, Scan
 from pyrospike.hw.spiking.step_chain import StepChain
 from pyrospike.hw.spiking.window import SlidingWindow
 from pyrospike.hw.spiking.workload import Room, Workload
-
-
-def _paced(earliest: Ints, gap: int, first: int) -> Ints:
-    """Times from `first` on, each as early as it may be and at least `gap` after the one before."""
-    steps = np.arange(len(earliest)) * gap
-    times: Ints = np.maximum.accumulate(np.maximum(earliest - steps, first)) + steps
-    return times
 
 
 @dataclass(frozen=True)
@@ -322,12 +316,8 @@ class LayerDesign:
         if any(self.padding):
             row_beats = self.source.row_beats
             first = row_beats - 1 if self.pads_early else int(arrivals[0])
-            arrivals = _paced(np.pad(arrivals, self.padding), row_beats, first)
-        last_needed = np.arange(scan.rows) * scan.row_stride + scan.rows_held - scan.kept - 1
-        last_needed[-1] = scan.live_rows - 1
-        starts = arrivals[last_needed] + RowBuffer.WRITE_LATENCY - 1
-        beats = scan.row_beats - scan.beats_ahead
-        ends = _paced(starts + beats, beats, beats - 1)
+            arrivals = paced(np.pad(arrivals, self.padding), row_beats, first)
+        ends = scan_ends(scan, arrivals)
         if isinstance(self.sums, FoldedDesign):
             return ends[-self.work.rows :]
         # The window gives nothing until it is full, and then skips rows by the stride.
@@ -342,7 +332,7 @@ class LayerDesign:
         # be sent while the row came in.
         last_columns = groups * (steps - 1) + 1
         backlog = stepped.row_beats - (feed - first_columns) - (groups - 1)
-        return _paced(ends + delay + max(last_columns, backlog) - 1, stepped.row_beats, 0)
+        return paced(ends + delay + max(last_columns, backlog) - 1, stepped.row_beats, 0)
 
     def describe(self) -> str:
         sums = self.choice.sums

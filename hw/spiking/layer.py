@@ -18,6 +18,7 @@ from pyrospike.hw.spiking.kernel import Kernel, KernelDesign
 from pyrospike.hw.spiking.neurons import NeuronBank
 from pyrospike.hw.spiking.pad import PadRows
 from pyrospike.hw.spiking.pool import Pooler
+from pyrospike.hw.spiking.reading import feed
 from pyrospike.hw.spiking.row_sum import RowSum
 from pyrospike.hw.spiking.rows import RowBuffer
 from pyrospike.hw.spiking.step_chain import StepChain
@@ -25,14 +26,6 @@ from pyrospike.hw.spiking.window import SlidingWindow
 from pyrospike.hw.stage import Probe, Stage
 
 TABLES = ("weights", "constants")
-
-
-def _feed(
-    m: Module, beats: stream.Interface, name: str, part: wiring.Component
-) -> stream.Interface:
-    m.submodules[name] = part
-    wiring.connect(m, beats, part.i)
-    return part.o
 
 
 class SpikingLayerStage(Stage):
@@ -103,45 +96,45 @@ class SpikingLayerStage(Stage):
 
         beats, readers = wiring.flipped(self.i), []
         if count := design.choice.summed_rows:
-            beats = _feed(m, beats, "row_sum", RowSum(design.input, count, storage))
+            beats = feed(m, beats, "row_sum", RowSum(design.input, count, storage))
         if any(design.padding):
             padding = PadRows(design.source, *design.padding, early=design.pads_early)
-            beats = _feed(m, beats, "padding", padding)
-        beats = _feed(m, beats, "rows", rows)
+            beats = feed(m, beats, "padding", padding)
+        beats = feed(m, beats, "rows", rows)
         if isinstance(design.sums, FoldedDesign):
             readers.append(FoldedSums(design.sums, design.currents))
-            beats = _feed(m, beats, "sums", readers[-1])
+            beats = feed(m, beats, "sums", readers[-1])
         else:
             beats = self._unrolled_sums(m, beats)
         if "currents" in self.probes:
             self._observe_currents(m, beats)
         if design.current_pool.size != (1, 1):
-            beats = _feed(m, beats, "current_pool", Pooler(design.current_pool))
+            beats = feed(m, beats, "current_pool", Pooler(design.current_pool))
 
         pooled = design.current_pool.result
         if design.repeats_current:
             waiting = Queue(pooled.payload, *design.current_queue, storage)
             repeat = Repeat(pooled.payload, design.work.steps)
-            beats = _feed(m, _feed(m, beats, "waiting", waiting), "repeater", repeat)
+            beats = feed(m, feed(m, beats, "waiting", waiting), "repeater", repeat)
             m.d.comb += [rows.run.eq(waiting.room), repeat.run.eq(queue.room)]
         else:
             m.d.comb += rows.run.eq(queue.room)
 
         if design.trains:
-            beats = _feed(m, beats, "trains", TrainTable(design.trains, pooled, storage.device))
+            beats = feed(m, beats, "trains", TrainTable(design.trains, pooled, storage.device))
         elif self._chained:
-            beats = _feed(m, beats, "neurons", StepChain(design.neurons, pooled))
+            beats = feed(m, beats, "neurons", StepChain(design.neurons, pooled))
         else:
             stepped = replace(pooled, steps=design.work.steps)
             readers.append(NeuronBank(design.neurons, stepped))
-            beats = _feed(m, beats, "neurons", readers[-1])
+            beats = feed(m, beats, "neurons", readers[-1])
         if "spikes" in self.probes:
             self.probes["spikes"].drive(m, beats.valid, beats.p)
         if design.spike_pool.size != (1, 1):
-            beats = _feed(m, beats, "spike_pool", Pooler(design.spike_pool))
-        beats = _feed(m, beats, "queue", queue)
+            beats = feed(m, beats, "spike_pool", Pooler(design.spike_pool))
+        beats = feed(m, beats, "queue", queue)
         if design.choice.train_lanes:
-            beats = _feed(m, beats, "unroll", Unroll(design.spike_pool.result, design.result))
+            beats = feed(m, beats, "unroll", Unroll(design.spike_pool.result, design.result))
         wiring.connect(m, beats, wiring.flipped(self.o))
         list(self.probes.values())[-1].drive(m, self.o.valid & self.o.ready, self.o.p)
         self._add_tables(m, readers)
@@ -163,7 +156,7 @@ class SpikingLayerStage(Stage):
         design, work = self._design, self._design.work
         stride = 1 if design.row_passes > 1 else work.row_stride
         window = SlidingWindow(design.scan, design.window_height, stride, design.storage, work.kept)
-        windows, currents = _feed(m, strips, "window", window), design.currents
+        windows, currents = feed(m, strips, "window", window), design.currents
         payload = currents.payload
         if self._chained:
             payload = Axis("step", payload, design.steps_at_once)
@@ -183,7 +176,7 @@ class SpikingLayerStage(Stage):
         if design.row_passes == 1:
             return sums
         adding = Reduce(currents, design.source.steps, design.row_passes, None, design.storage)
-        return _feed(m, sums, "all_rows", adding)
+        return feed(m, sums, "all_rows", adding)
 
     def _add_kernel(self, m: Module, name: str, taps: Value, totals: data.View) -> None:
         kernel = self.instantiate(m, name, "kernel")

@@ -30,10 +30,11 @@ def paced(earliest: Ints, gap: int, first: int = 0) -> Ints:
 
 def scan_ends(scan: Scan, arrivals: Ints) -> Ints:
     """When a row buffer starts the last beat of each of its rows."""
-    last_needed = np.arange(scan.rows) * scan.row_stride + scan.rows_held - 1
+    last_needed = np.arange(scan.rows) * scan.row_stride + scan.rows_held - scan.kept - 1
     last_needed[-1] = scan.live_rows - 1
     starts = arrivals[last_needed] + RowBuffer.WRITE_LATENCY - 1
-    return paced(starts + scan.row_beats, scan.row_beats, scan.row_beats - 1)
+    beats = scan.row_beats - scan.beats_ahead
+    return paced(starts + beats, beats, beats - 1)
 
 
 def layout_of(edge: Edge, shape: MapShape, lanes: int = 1, group: int = 1) -> Layout:

@@ -1,4 +1,4 @@
-"""The regression of one spiking stage by itself, where a stall can fall between any two beats."""
+"""The regression of one stage by itself, where a stall can fall between any two beats."""
 
 import random
 from typing import Any
@@ -10,9 +10,10 @@ from cocotb.triggers import ClockCycles, RisingEdge, with_timeout
 
 from pyrospike.common.arrays import Ints, Traces
 from pyrospike.graph.network import INPUT
-from pyrospike.graph.node import Record
+from pyrospike.graph.node import Record, Vertex
 from pyrospike.hw.layout import Layout
 from pyrospike.hw.manifest import Design
+from pyrospike.hw.stage import input_port
 from pyrospike.sim.bench.job import CLOCK_NS, Job, Watcher, assert_equal, pauses
 from pyrospike.sim.bulk import watchdog_cycles
 from pyrospike.sim.stimulus import stress_codes
@@ -24,16 +25,22 @@ def _stage_name(dut: Any) -> str:
     return str(dut._name.rpartition("_")[2])
 
 
-def _input_beats(design: Design, name: str, codes: Ints, traces: Traces) -> list[int]:
-    stages = design.manifest.probes
-    before = list(stages).index(name) - 1
-    if before < 0:
+def _vertex(design: Design, name: str) -> Vertex:
+    return next(each for each in design.network.vertices if each.name == name)
+
+
+def _output_trace(design: Design, stage: str) -> str:
+    return f"{stage}.{design.manifest.probes[stage][-1].name}"
+
+
+def _input_beats(design: Design, source: str, codes: Ints, traces: Traces) -> list[int]:
+    if source == INPUT:
         layout: Layout = design.bus.layout
         values = codes.reshape(-1, layout.rows, layout.columns, layout.steps, layout.channels)
     else:
-        source = list(stages)[before]
-        layout, values = stages[source][-1].layout, traces[f"{source}.output"]
-        if stages[source][-1].train:
+        probe = design.manifest.probes[source][-1]
+        layout, values = probe.layout, traces[_output_trace(design, source)]
+        if probe.train:
             places = np.arange(layout.bits)[:, np.newaxis]
             values = (values.astype(np.int64) << places).sum(axis=3, keepdims=True)
     elements = layout.pack(values)[..., np.newaxis] >> np.arange(layout.bits) & 1
@@ -41,17 +48,18 @@ def _input_beats(design: Design, name: str, codes: Ints, traces: Traces) -> list
     return [int.from_bytes(beat.tobytes(), "little") for beat in bits]
 
 
-async def _send(dut: Any, beats: list[int]) -> None:
+async def _send(dut: Any, port: str, beats: list[int]) -> None:
+    valid, payload, ready = (dut[f"{port}__{wire}"] for wire in ("valid", "payload", "ready"))
     gaps = pauses(50)
     for beat in beats:
         while next(gaps):
-            dut.i__valid.value = 0
+            valid.value = 0
             await RisingEdge(dut.clk)
-        dut.i__valid.value, dut.i__payload.value = 1, beat
+        valid.value, payload.value = 1, beat
         await RisingEdge(dut.clk)
-        while not dut.i__ready.value:
+        while not ready.value:
             await RisingEdge(dut.clk)
-    dut.i__valid.value = 0
+    valid.value = 0
 
 
 async def _drain(dut: Any, count: int) -> None:
@@ -68,15 +76,19 @@ async def _drain(dut: Any, count: int) -> None:
             return
 
 
-async def _check(dut: Any, job: Job, beats: list[int], expected: Traces, samples: int) -> None:
-    name = _stage_name(dut)
+async def _check(dut: Any, job: Job, codes: Ints, expected: Traces) -> None:
+    name, samples = _stage_name(dut), len(codes)
     probes = job.design.manifest.probes[name]
-    dut.rst.value, dut.i__valid.value, dut.o__ready.value = 1, 0, 0
+    sources = {input_port(at): each for at, each in enumerate(_vertex(job.design, name).inputs)}
+    dut.rst.value, dut.o__ready.value = 1, 0
+    for port in sources:
+        dut[f"{port}__valid"].value = 0
     Clock(dut.clk, CLOCK_NS, "ns").start(start_high=False)
     await ClockCycles(dut.clk, 2)
     dut.rst.value = 0
     watcher = Watcher(dut.clk, {name: (dut, probes)})
-    cocotb.start_soon(_send(dut, beats))
+    for port, source in sources.items():
+        cocotb.start_soon(_send(dut, port, _input_beats(job.design, source, codes, expected)))
     patience = 20 * samples * watchdog_cycles(job.design) * CLOCK_NS
     await with_timeout(_drain(dut, samples * probes[-1].layout.beats), patience, "ns")
     await ClockCycles(dut.clk, 100)
@@ -87,8 +99,7 @@ async def _check(dut: Any, job: Job, beats: list[int], expected: Traces, samples
 async def gaps_and_stalls(dut: Any) -> None:
     job = Job.load()
     _, traces = job.expected(job.codes)
-    beats = _input_beats(job.design, _stage_name(dut), job.codes, traces)
-    await _check(dut, job, beats, traces, len(job.codes))
+    await _check(dut, job, job.codes, traces)
 
 
 @cocotb.test()
@@ -100,13 +111,12 @@ async def noise(dut: Any) -> None:
     count = max(NOISE_CYCLES // busy, len(job.window))
     codes = stress_codes(network.input, count, rng)
     _, traces = job.expected(codes)
-    vertex = next(each for each in network.vertices if each.name == name)
-    if vertex.inputs != (INPUT,):
-        spikes = []
-        for source, edge in zip(vertex.inputs, vertex.sources, strict=True):
-            usual = traces[f"{source}.output"]
-            density = rng.random((count, 1, 1, network.steps, 1))
-            spikes.append(rng.binomial(edge.high, density, usual.shape).astype(usual.dtype))
-            traces[f"{source}.output"] = spikes[-1]
-        network.runner(vertex)(spikes, Record(np.zeros(count, np.int64), traces))
-    await _check(dut, job, _input_beats(job.design, name, codes, traces), traces, count)
+    vertex = _vertex(job.design, name)
+    if INPUT not in vertex.inputs and all(edge.kind == "spikes" for edge in vertex.sources):
+        names = [_output_trace(job.design, source) for source in vertex.inputs]
+        for trace, edge in zip(names, vertex.sources, strict=True):
+            usual, density = traces[trace], rng.random((count, 1, 1, edge.steps, 1))
+            traces[trace] = rng.binomial(edge.high, density, usual.shape).astype(usual.dtype)
+        record = Record(np.zeros(count, np.int64), traces)
+        network.runner(vertex)([traces[trace] for trace in names], record)
+    await _check(dut, job, codes, traces)

@@ -9,6 +9,8 @@ from math import inf
 from pyrospike.boards.catalog import Board
 from pyrospike.common.errors import InputError
 from pyrospike.graph.network import Network
+from pyrospike.graph.spiking.general import NeuronsNode
+from pyrospike.graph.spiking.layer import SpikingLayer
 from pyrospike.hw.plan.planner import Goal, Plan, candidates, choose
 from pyrospike.results import Estimate, Quantization
 
@@ -49,6 +51,17 @@ class Trial:
         return cycles, self.plan.area
 
 
+def _weights_by_layer(network: Network) -> list[int]:
+    """By float layer, whose weights may be in several nodes before that of its neurons."""
+    sizes, count, weights = [], 0, network.weights
+    for node in network.layers:
+        count += weights[node.name].size if node.name in weights else 0
+        if isinstance(node, SpikingLayer | NeuronsNode) and node.readout == "spikes":
+            sizes.append(count)
+            count = 0
+    return [*sizes, count] if count else sizes
+
+
 def search(
     quantize: Quantizer, board: Board, goal: Goal, max_loss: float
 ) -> tuple[Network, Quantization]:
@@ -80,7 +93,7 @@ def search(
             f"even {LADDER[0][0]}-bit weights lose {first.loss:.2f} points {detail}. Allow more "
             "with --max-loss, or set --bits yourself."
         )
-    sizes = [layer.weights.size for layer, _ in first.network.spiking]
+    sizes = _weights_by_layer(first.network)
     best = Trial((0,) * len(sizes), first.network, first.summary, first.plan)
     layers = sorted(range(len(sizes)), key=lambda at: -sizes[at])
     for (good, bad), layer in product(((0, NARROWEST + 1), (NARROWEST, len(LADDER))), layers):

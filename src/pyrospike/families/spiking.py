@@ -10,6 +10,7 @@ from pyrospike.families.answers import Answers
 from pyrospike.graph import integer
 from pyrospike.graph.decision import Results
 from pyrospike.graph.network import Network
+from pyrospike.graph.spiking.layer import signed_bits
 from pyrospike.model.trained import FloatModel
 from pyrospike.results import Quantization
 
@@ -21,8 +22,8 @@ def share(truths: NDArray[Any]) -> float:
 def describe(network: Network) -> Quantization:
     return {
         "method": "post-training quantization",
-        "bits": {layer.name: layer.weight_bits for layer, _ in network.spiking},
-        "zeros": {layer.name: share(layer.weights == 0) for layer, _ in network.spiking},
+        "bits": {name: signed_bits(weights) for name, weights in network.weights.items()},
+        "zeros": {name: share(weights == 0) for name, weights in network.weights.items()},
         "snntorch_exact": network.equals_snntorch,
     }
 

@@ -144,6 +144,17 @@ class Network(_Ending, frozen=True, dict=True):
         return [(each.node, each) for each in self.vertices if isinstance(each.node, SpikingLayer)]
 
     @property
+    def weights(self) -> dict[str, Ints]:
+        """By node: those of the spiking layers, and of all-to-all feedback."""
+        found = {}
+        for node in self.layers:
+            if isinstance(node, SpikingLayer):
+                found[node.name] = node.weights
+            elif isinstance(node, NeuronsNode) and node.feedback is not None and node.is_all_to_all:
+                found[node.name] = node.feedback
+        return found
+
+    @property
     def equals_snntorch(self) -> bool:
         """Whether snnTorch in float64 is exact on these integers, so that it must match."""
         return all(vertex.node.equals_snntorch(vertex) for vertex in self.vertices)

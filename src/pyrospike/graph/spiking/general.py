@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from pyrospike.common.arrays import Ints
 from pyrospike.graph.node import Edge, Node, Record, Runner, Shape, Values, Vertex
-from pyrospike.graph.spiking.layer import MAX_CONSTANT, MAX_WEIGHT_BITS, SpikingLayer
+from pyrospike.graph.spiking.layer import MAX_CONSTANT, MAX_WEIGHT_BITS, SpikingLayer, signed_bits
 from pyrospike.graph.spiking.neuron import Decay, Neuron
 from pyrospike.model.spiking.layer import Padding, Pair, Readout
 from pyrospike.model.spiking.neurons import VOLTAGES
@@ -117,7 +117,7 @@ class NeuronsNode(Node, frozen=True, tag="neurons"):
     @property
     def feedback_bits(self) -> int:
         assert self.feedback is not None
-        return max(int(self.feedback.max()), ~int(self.feedback.min())).bit_length() + 1
+        return signed_bits(self.feedback)
 
     @property
     def drops_input(self) -> bool:

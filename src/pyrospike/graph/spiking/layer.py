@@ -18,6 +18,10 @@ MAX_CONSTANT = 1 << 40
 MAX_PADDING = 64
 
 
+def signed_bits(values: Ints) -> int:
+    return max(int(values.max()), ~int(values.min())).bit_length() + 1
+
+
 class SpikingLayer(Node, frozen=True, tag="spiking"):
     """Convolution, neurons and pooling. A linear layer's kernel covers its whole input.
 
@@ -70,7 +74,7 @@ class SpikingLayer(Node, frozen=True, tag="spiking"):
 
     @property
     def weight_bits(self) -> int:
-        return max(int(self.weights.max()), ~int(self.weights.min())).bit_length() + 1
+        return signed_bits(self.weights)
 
     @property
     def tied(self) -> bool:

@@ -95,7 +95,7 @@ def euler(graph: nir.NIRGraph, current: np.ndarray) -> list[int]:
 
 
 def lif(data: Path, output: Path, limit: int | None) -> dict[str, object]:
-    """Norse's neuron against its recorded trace, and the two other graphs against their equation."""
+    """Norse's neuron against its recorded trace, and the other graphs against their equation."""
     current, _, fired = np.loadtxt(data / "nir/lif_norse.csv", delimiter=",").T
     x, found = current[None, :, None], {}
     for name in ("lif_norse", "lif_rockpool", "two_lif_neurons"):

@@ -100,9 +100,7 @@ def _general_neurons(node: NeuronsNode) -> FloatNeurons:
     adaptation = None
     if given := node.adaptation:
         decay = given.decay / node.neuron.no_decay
-        adaptation = FloatAdaptation(
-            decay, given.rise.astype(float), given.subtracted, given.as_raised
-        )
+        adaptation = FloatAdaptation(decay, given.rise.astype(float), *structs.astuple(given)[2:])
     plain = _neurons(node.neuron, node.threshold.astype(float))
     return structs.replace(plain, adaptation=adaptation, most_spikes=node.most_spikes, **arrays)
 

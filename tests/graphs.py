@@ -110,7 +110,8 @@ class Drawing:
             decays = [0, neuron.no_decay] if self.exact else range(neuron.no_decay + 1)
             decay = rng.choice(decays, channels)
             reset = self.pick(True, True, False), self.pick(True, False)
-            options["adaptation"] = Adaptation(decay, near(-0.1, 1), *reset)
+            anew = reset[1] and bool(rng.spawn(1)[0].random() < 0.6)
+            options["adaptation"] = Adaptation(decay, near(-0.1, 1), *reset, anew)
         if "levels" in kinds:
             options["levels"] = self._levels(int(threshold.max()))
             neuron = structs.replace(neuron, leak=neuron.no_decay) if self.exact else neuron

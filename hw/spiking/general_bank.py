@@ -192,11 +192,14 @@ class _Neuron(NamedTuple):
         if node.neuron.synapse is not None and not design.filters_apart:
             current = self.filtered(current)
         last_price, price, level = self._thresholds(fired)
+        owes = turn.state(f"{name}_owes", Shape(1)) if node.neuron.subtracts_at_once else fired
+        before = turn.state(f"{name}_membrane", _within(design.reach.membrane), self._own("start"))
+        if node.adaptation and node.adaptation.compared_anew:
+            fired = owes = self._named(self._reaches(before, level), "still_above")
         owed: Value = Const(0, 0)
         if node.neuron.reset == "subtract":
-            owes = turn.state(f"{name}_owes", Shape(1)) if node.neuron.subtracts_at_once else fired
             owed = self._named(Mux(owes, last_price, 0), "owed")
-        membrane = self._snapped(self._charged(fired.any(), current - owed), "membrane")
+        membrane = self._snapped(self._charged(before, fired.any(), current - owed), "membrane")
         spikes, remainder = self._divided(membrane, level, price)
         membrane = self._reset(membrane, spikes.any(), remainder, owed)
         if node.neuron.subtracts_at_once:
@@ -244,10 +247,8 @@ class _Neuron(NamedTuple):
             return resting, resting, level
         return level if node.adaptation.as_raised else resting + before, level, level
 
-    def _charged(self, fired: Value, current: Value) -> Value:
+    def _charged(self, membrane: Value, fired: Value, current: Value) -> Value:
         node, neuron = self.design.node, self.design.node.neuron
-        shape = _within(self.design.reach.membrane)
-        membrane = self.turn.state(f"{self.name}_membrane", shape, self._own("start"))
         if neuron.reset == "zero" and neuron.reset_delay and not node.drops_input:
             membrane = self._voltage(Mux(fired, self._own("reset_to"), membrane), "held")
         current = current if node.drift is None else current + self._own("drift")

@@ -11,7 +11,7 @@ from pyrospike.model.imported.calling import Run
 from pyrospike.model.imported.cells import TracedNeurons
 from pyrospike.model.imported.drafts import Drafts, pool_fields
 from pyrospike.model.imported.ending import read_out
-from pyrospike.model.imported.handwritten import identify
+from pyrospike.model.imported.handwritten import identify, with_moving_threshold
 from pyrospike.model.imported.operations import Origin, Pool, UnsupportedError
 from pyrospike.model.imported.purpose import Purpose
 from pyrospike.model.imported.routes import Route
@@ -61,8 +61,11 @@ def _drafted(run: Run, result: Route) -> Drafts:
     needed, found = set(result.depths), []
     for traced in reversed(run.layers):
         if traced.depth in needed:
-            stated = traced.arrivals[-1], traced.dynamics
-            currents, dynamics = identify(traced) if traced.compared else stated
+            currents, dynamics = traced.arrivals[-1], traced.dynamics
+            if traced.compared:
+                currents, dynamics = identify(traced)
+            elif traced.levels:
+                dynamics = with_moving_threshold(traced)
             if max(currents.depths) > traced.depth:
                 raise UnsupportedError(
                     f"{traced.name}: a later layer feeds back into it. A core has feedback only "

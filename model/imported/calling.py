@@ -73,14 +73,11 @@ def traced_runs(module: nn.Module, feed: Feed) -> Iterator[Run]:
             failures[layout] = error
     if len(failures) < len(ways):
         return
-    tried = "; ".join(
-        f"as {way}: {why}".rstrip(".") for way, why in [*failures.items()][:2] if str(why)
-    )
-    if any(isinstance(each, _NoNeuronsError) for each in failures.values()):
-        raise UnsupportedError(
-            f"no spiking neuron was seen to run{tried and f' ({tried})'}. Use snnTorch's, write "
-            "their equations out in `forward`, or export the network to NIR."
-        )
+    unseen = [str(each) for each in failures.values() if isinstance(each, _NoNeuronsError)]
+    if unseen:
+        advice = "Use snnTorch's, write their equations out, or export the network to NIR."
+        raise UnsupportedError(f"no spiking neuron was seen to run. {advice} {unseen[0]}".strip())
+    tried = "; ".join(f"as {way}: {why}".rstrip(".") for way, why in [*failures.items()][:2])
     raise InputError(
         f"the module does not run on this input ({tried}). Check --input-shape, which has no "
         "batch or step axis, and --steps, --input and --batch. `forward` must take the input alone."

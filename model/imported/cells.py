@@ -61,6 +61,8 @@ class TracedNeurons:
     # Where the equations are written out, all that shows is what they compare with 0: `arrivals`
     # and `membranes` are then the membranes' excess over the threshold, as of these steps.
     compared: list[int] = field(default_factory=list)
+    # A module's threshold from the second step on, if its spikes move it, and as of which step.
+    levels: list[tuple[Route, int]] = field(default_factory=list)
 
     @property
     def depth(self) -> int:
@@ -83,6 +85,12 @@ def states_dynamics(module: nn.Module) -> bool:
             or bool(module.state_quant)
         )
     return isinstance(module, NeuronCell | snntorch.LeakyParallel)
+
+
+def overridden_kind(module: nn.Module) -> type | None:
+    """The snnTorch class whose `forward` a subclass replaces, and may call."""
+    kinds = (each for each in _KNOWN if isinstance(module, each) and not states_dynamics(module))
+    return next(kinds, None)
 
 
 def dynamics_of(module: nn.Module) -> Dynamics:

@@ -5,6 +5,7 @@ give the constants, and a kind of neuron is accepted only if it then fires alike
 """
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cache, reduce
 from typing import Any
 
@@ -23,6 +24,8 @@ from pyrospike.model.imported.operations import (
 )
 from pyrospike.model.imported.routes import Route
 from pyrospike.model.spiking.dynamics import Equations
+
+Values = Callable[[Route, int], Tensor]  # of a route, as of a step
 
 _STEPS, _PROBES = 12, 256
 _NOTHING = 1e-9  # what double precision leaves of a term that is not there
@@ -58,29 +61,10 @@ class _Arithmetic:
             raise UnsupportedError(f"{layer.name}: its input comes a step late. Do not delay it.")
         self.main = max(self.inputs, key=lambda route: (-self.inputs[route], route.weighted))
 
-    def excesses(self, given: Callable[[Route, int], Tensor], forced: int | None) -> Tensor:
+    def excesses(self, given: Values, forced: int | None) -> Tensor:
         """[step, probe, channel]. If `forced`, it fires at that step alone, or never for 0."""
         fired: list[Tensor] = []
-
-        @cache
-        def value(route: Route, step: int) -> Tensor:
-            match route.operation:
-                case _ if route is self.layer.fired:
-                    return fired[step - 1]
-                case Rescale(gain, shift):
-                    return self._each(gain) * value(route.inputs[0], step) + self._each(shift)
-                case Sum() | Product() as operation:
-                    a, b = (value(each, step) for each in route.inputs)
-                    return a + b if isinstance(operation, Sum) else a * b
-                case Lag(steps):
-                    return value(route.inputs[0], step - steps)
-                case Total(decay):
-                    before = self._each(decay) * value(route, step - 1) if step > 1 else 0
-                    return before + value(route.inputs[0], step)
-                case Activation() as operation:
-                    raise operation.refused()
-            return given(route, step)
-
+        value = _evaluator(self.layer, fired, given)
         found = []
         for step, (route, as_of) in enumerate(self.steps, 1):
             found.append(value(route, as_of))
@@ -105,8 +89,59 @@ class _Arithmetic:
         found = self.driven(level * ones, forced, at)[:, 0]
         return torch.cat([found, found[-1:], found[-1:]])
 
-    def _each(self, constant: Tensor) -> Tensor:
-        return constant.double().expand(self.layer.fired.size).reshape(self.channels, -1)[:, 0]
+
+def _by_channel(layer: TracedNeurons, constant: Tensor) -> Tensor:
+    return constant.double().expand(layer.fired.size).reshape(layer.fired.shape[0], -1)[:, 0]
+
+
+def _evaluator(layer: TracedNeurons, fired: list[Tensor], given: Values) -> Values:
+    """Of the arithmetic on a layer's spikes, `fired` at each step, and on the routes `given`."""
+
+    @cache
+    def value(route: Route, step: int) -> Tensor:
+        match route.operation:
+            case _ if route is layer.fired:
+                return fired[step - 1]
+            case Rescale(gain, shift):
+                before = value(route.inputs[0], step)
+                return _by_channel(layer, gain) * before + _by_channel(layer, shift)
+            case Sum() | Product() as operation:
+                a, b = (value(each, step) for each in route.inputs)
+                return a + b if isinstance(operation, Sum) else a * b
+            case Lag(steps):
+                return value(route.inputs[0], step - steps)
+            case Total(decay):
+                kept = _by_channel(layer, decay) * value(route, step - 1) if step > 1 else 0
+                return kept + value(route.inputs[0], step)
+            case Activation() as operation:
+                raise operation.refused()
+        return given(route, step)
+
+    return value
+
+
+def with_moving_threshold(layer: TracedNeurons) -> Dynamics:
+    """Of an snnTorch module whose `threshold` is set from its spikes between the steps."""
+    dynamics, levels = layer.dynamics, layer.levels[:_STEPS]
+    resting = _by_channel(layer, dynamics.constants["threshold"])
+
+    def raised(spikes: list[int]) -> Tensor:
+        value = _evaluator(layer, [*torch.tensor(spikes)], lambda *_: torch.tensor(torch.nan))
+        return torch.stack([value(route, step) - resting for route, step in levels])
+
+    once, always = raised([1] + [0] * _STEPS), raised([1] * _STEPS)
+    rise, decay = once[0], (once[:2][-1] / once[0]).nan_to_num().clamp(0, 1)
+    wanted = rise * decay ** torch.arange(len(levels))[:, None]
+    slack = 1e-6 * float(resting.abs().max())  # the first threshold has single precision
+    if not (once.allclose(wanted, atol=slack) and always.allclose(wanted.cumsum(0), atol=slack)):
+        raise UnsupportedError(
+            f"{layer.name}: its threshold does not start at rest, rise by a constant with each "
+            "spike and decay by a constant factor. A core has no other kind."
+        )
+    area = layer.fired.size // len(resting)
+    constants = {"rise": rise.repeat_interleave(area), "decay": decay.repeat_interleave(area)}
+    rules = dict.fromkeys(("subtracted", "as_raised", "compared_anew"), True)
+    return replace(dynamics, constants=dynamics.constants | constants, rules=dynamics.rules | rules)
 
 
 def identify(layer: TracedNeurons) -> tuple[Route, Dynamics]:

@@ -105,7 +105,7 @@ def _aligned(a: Signal, b: Signal, name: str) -> tuple[Signal, Signal]:
         order[fixed.places] = moved.places
         if torch.equal(order[fixed.places], moved.places):
             try:
-                route = arranged(moved.route, order.view(fixed.route.shape), name)
+                route = arranged(moved.route, order.view(fixed.route.shape), name, shared=True)
             except UntraceableError:
                 continue
             kept = fixed.indexed(owners * fixed.route.size + fixed.places)

@@ -32,14 +32,26 @@ class Layers(list[TracedNeurons]):
         signal: Signal,
         result: Tensor,
         recurrence: Callable[[Signal], Signal] | None,
+        level: Signal | None,
     ) -> tuple[Signal, Signal]:
-        """One call of a module that states its dynamics. Returns its spikes and membranes."""
+        """One call of a module that states its dynamics. Returns its spikes and membranes.
+
+        `recurrence` is the module's own feedback, and `level` its threshold, if that moves.
+        """
         dynamics, signal = dynamics_of(module), signal.compact(name)
-        placed = {key: signal.per_place(each) for key, each in dynamics.constants.items()}
+        fixed = {k: v for k, v in dynamics.constants.items() if not (level and k == "threshold")}
+        placed = {key: signal.per_place(each) for key, each in fixed.items()}
         layer = self._layer(name, module, signal, replace(dynamics, constants=placed))
         first = layer.dynamics.constants
         if not all(each.allclose(first[key], 0, 0, equal_nan=True) for key, each in placed.items()):
             raise UntraceableError("its constants change from step to step. Keep them fixed")
+        if level:
+            is_late = dynamics.rules["reset_delay"]
+            if level.route.depths != {layer.depth} or not level.step or not is_late:
+                raise UntraceableError(
+                    "only each neuron's own spikes may move its threshold, with reset_delay=True"
+                )
+            layer.levels.append((level.route, level.step))
         if layer.spikes and signal.step == len(layer.spikes):
             signal = signal.delayed(1, name)
         fired = self._record(layer, signal, (result / dynamics.spike_height).round(), module.mem)
@@ -61,7 +73,9 @@ class Layers(list[TracedNeurons]):
         """A comparison with 0, which is taken for a step of neurons that are written out."""
         excess = excess.compact(name)
         if excess.step is None or any(kind == "membranes" for kind, _ in excess.route.origins):
-            raise UntraceableError("it compares several steps at once, or a module's membranes")
+            raise UntraceableError(
+                "only neurons may compare, a step at a time, and not on another module's membranes"
+            )
         for layer in self:
             # A late reset compares the last step's membranes again.
             again = layer.arrivals[-1:] == [excess.route] and layer.compared[-1:] == [excess.step]

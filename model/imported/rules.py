@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from pyrospike.model.imported.brevitas import weights_and_step
 from pyrospike.model.imported.joins import added, multiplied
@@ -186,12 +187,20 @@ def _adaptive_pool(call: Call, input: Signal, *_: Any, **__: Any) -> Signal:
 def _pad(
     call: Call, input: Signal, pad: Sequence[int], mode: str = "constant", value: float | None = 0
 ) -> Signal:
-    if mode != "constant" or value or min(pad) < 0 or len(pad) > 4:
-        raise UntraceableError(f"it pads in the mode {mode!r}. Pad rows and columns with zeros")
+    if mode != "constant" or value or min(pad) < 0:
+        raise UntraceableError(
+            f"it crops, or pads with other than zeros ({mode!r}). Pad with zeros"
+        )
     axes = 1 if input.index.ndim <= 3 else 2
-    left, right, top, bottom = (*pad, 0, 0)[:4]
+    left, right, top, bottom = (*pad[: 2 * axes], 0, 0)[:4]
+    before, after = (*pad[2 * axes :], 0, 0)[:2]
     sides = ((top, bottom), (left, right)) if axes == 2 else ((left, right), (0, 0))
-    return input.windowed(axes, call.result, Pad(sides, name=call.layer))
+    if not (before or after):
+        return input.windowed(axes, call.result, Pad(sides, name=call.layer))
+    # Channels of zeros, as in a ResNet's shortcut without a projection.
+    weight = functional.pad(torch.eye(input.index.shape[-1 - axes]), (0, 0, before, after))
+    widening = Convolution(weight[..., None, None], padding=sides, name=call.layer)
+    return input.windowed(axes, call.result, widening)
 
 
 def _batch_norm(

@@ -145,10 +145,13 @@ class Signal:
         )
         if held.all() or self.index.min() == UNSET:
             return self
-        by_channel = held.view(self.route.shape[0], -1)
-        whole_channels = torch.equal(by_channel.all(1), by_channel.any(1))
-        shape = (-1, *self.route.shape[1:]) if whole_channels else (-1, 1, 1)
-        route = arranged(self.route, held.nonzero().view(shape), name)
+        grid = held.view(self.route.shape)
+        sizes = [int(grid.any(others).sum()) for others in ((1, 2), (0, 2), (0, 1))]
+        shape = sizes if prod(sizes) == held.sum() else [-1, 1, 1]
+        try:
+            route = arranged(self.route, held.nonzero().view(shape), name, shared=True)
+        except UntraceableError:
+            route = arranged(self.route, held.nonzero().view(-1, 1, 1), name)
         return Signal(route, self.batch, self.owners * route.size + held.cumsum(0)[self.places] - 1)
 
     def per_place(self, constant: Tensor) -> Tensor:
@@ -174,18 +177,22 @@ class Signal:
         return signal.along(signal.route.then(operation))
 
 
-def arranged(route: Route, order: Tensor, name: str) -> Route:
-    """The map that has the places `order` of `route`. The input can take any order, and other maps
-    can lose or repeat channels, or be flattened."""
+def arranged(route: Route, order: Tensor, name: str, *, shared: bool = False) -> Route:
+    """The map that has the places `order` of `route`. Channels can be picked, positions skipped
+    evenly, and maps flattened. The input can take any order, best if it is not `shared`."""
     plain = torch.arange(route.size).view(route.shape)
     if torch.equal(order, plain):
         return route
+    channels = order[:, 0, 0] // plain[0].numel()
+    stride = -(-route.shape[1] // order.shape[1]), -(-route.shape[2] // order.shape[2])
+    picks = torch.equal(order, plain[channels, :: stride[0], :: stride[1]])
+    picks = picks and (stride == (1, 1) or order.shape[1:] != (1, 1))
     if order.min() != UNSET:
-        if _is_input(route):
+        if _is_input(route) and not (shared and picks):
             return route.then(Arrange(order, name=name))
-        channels = order[:, 0, 0] // plain[0].numel()
-        if torch.equal(order, plain[channels]):
-            return picking(route, channels[:, None], (route.shape[0], 1, 1), name)
+        if picks:
+            weight = torch.eye(route.shape[0])[channels, :, None, None]
+            return route.then(Convolution(weight, stride, name=name))
         if order.shape[1:] == (1, 1):
             return picking(route, order.view(-1, 1), route.shape, name)
     raise UntraceableError(

@@ -12,7 +12,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils.weak import WeakTensorKeyDictionary
 
 from pyrospike.model.imported import brevitas
-from pyrospike.model.imported.cells import states_dynamics
+from pyrospike.model.imported.cells import overridden_kind, states_dynamics
 from pyrospike.model.imported.joins import on_one_route
 from pyrospike.model.imported.layers import Layers
 from pyrospike.model.imported.operations import Activation, UnsupportedError
@@ -61,8 +61,23 @@ class Tracer(TorchFunctionMode):
                 name = getattr(module, "title", name)  # a NIR node has its own
                 stack.enter_context(module.register_forward_pre_hook(partial(self._enter, name)))
                 stack.enter_context(module.register_forward_hook(self._leave, with_kwargs=True))
+                if kind := overridden_kind(module):
+                    self._watch_inherited(name, module, kind)
             with self, torch.no_grad():
                 yield
+
+    def _watch_inherited(self, name: str, module: nn.Module, kind: Any) -> None:
+        """No hook sees `super().forward`, so a class that does goes in between."""
+
+        def forward(cell: nn.Module, *given: Any, **named: Any) -> Any:
+            self._inside.append((name, cell))
+            self._opaque = cell
+            result = kind.forward(cell, *given, **named)
+            self._leave(cell, given, named, result)
+            return result
+
+        between = type(kind.__name__, (kind,), {"forward": forward})
+        module.__class__ = type(type(module).__name__, (type(module), between), {})
 
     def _enter(self, name: str, module: nn.Module, _: Any) -> None:
         self._inside.append((name, module))
@@ -76,7 +91,7 @@ class Tracer(TorchFunctionMode):
         x, results = next(leaves([given, named])), list(leaves(result))
         signal = self.signals.get(x)
         try:
-            if states_dynamics(module):
+            if not brevitas.is_quantizer(module):
                 self._neurons(name, module, signal, results)
             elif isinstance(signal, Signal):
                 owner = self._inside[-1][0].partition(".fused_")[0].split(" (")[0]
@@ -96,11 +111,9 @@ class Tracer(TorchFunctionMode):
                 "its input left PyTorch on the way, or does not come from the network's at the "
                 "same step"
             )
-        if hasattr(module, "threshold") and module.threshold in self.signals:
-            raise UntraceableError(
-                "its threshold changes with its spikes, and snnTorch then resets other neurons "
-                "than those that fired. Write the neuron's equations out in `forward`"
-            )
+        level = self.signals.get(module.threshold) if hasattr(module, "threshold") else None
+        if isinstance(level, Lost):
+            raise UnsupportedError(level.reason)
 
         def fed_back(spikes: Signal) -> Any:
             self.signals[stand_in := torch.zeros(spikes.index.shape)] = spikes
@@ -112,7 +125,7 @@ class Tracer(TorchFunctionMode):
             return found
 
         recurrence = fed_back if hasattr(module, "recurrent") else None
-        spikes, membranes = self.layers.step(name, module, signal, results[0], recurrence)
+        spikes, membranes = self.layers.step(name, module, signal, results[0], recurrence, level)
         reason = f"{name}: its synaptic current is not an output. Use its spikes or membranes."
         self.signals.update(dict.fromkeys(results[1:], Lost(reason, spikes.rank)))
         self.signals[results[0]] = spikes

@@ -46,6 +46,9 @@ class Equations:
         self._owed = self._owes * self._price
         if neurons.adaptation:
             self._raised = self._decay * self._raised + self._rise * self._spikes
+            if neurons.adaptation.compared_anew:
+                self._spikes = self._count(self._membrane)
+                self._owes = self._spikes if neurons.reset == "subtract" else self._owes
             if neurons.adaptation.as_raised:
                 self._owed = self._owes * self._price
         membrane = self._snapped(self._charged(current))

@@ -20,6 +20,9 @@ class FloatAdaptation(Struct, frozen=True, forbid_unknown_fields=True):
     rise: Floats
     subtracted: bool = False  # a reset takes off the raised threshold, not the resting one
     as_raised: bool = False  # one that is a step late takes off that step's, as in Bellec's LSNN
+    # With `as_raised`: a late reset goes by the last membrane against this step's threshold, not
+    # by the last spike, as in an snnTorch neuron whose `threshold` is moved.
+    compared_anew: bool = False
 
 
 class FloatNeurons(Struct, frozen=True, forbid_unknown_fields=True):

@@ -226,9 +226,7 @@ class Lowering:
         if given.adaptation:
             decay = whole_decays(given.adaptation.decay, neuron.leak_shift)
             rise = _whole(given.adaptation.rise / unit)
-            adaptation = Adaptation(
-                decay, rise, given.adaptation.subtracted, given.adaptation.as_raised
-            )
+            adaptation = Adaptation(decay, rise, *structs.astuple(given.adaptation)[2:])
         return NeuronsNode(
             self.layer.name,
             threshold,

@@ -66,6 +66,12 @@ def residual(net, x):
     return net.head(net.second(currents))
 
 
+def unprojected(net, x):
+    spikes = net.first(net.a(x) + x[:, :1])
+    shortcut = functional.pad(spikes[:, :, ::2, ::2], (0, 0, 0, 0, 1, 0))
+    return net.head(net.second(net.b(spikes) + shortcut))
+
+
 def added_spikes(net, x):
     x = net.a(x)
     x = functional.max_pool2d(net.b(x) + x, 2)
@@ -92,6 +98,9 @@ BRANCHING = {
         shortcut=conv(3, 4, 1, 2),
         second=leaky(),
         head=head(36),
+    ),
+    "no projection": lambda: Loop(
+        unprojected, a=conv(2, 3), b=conv(3, 4, 3, 2), first=leaky(), second=leaky(), head=head(36)
     ),
     "spikes": lambda: Loop(
         added_spikes, a=fired(conv(2, 3)), b=fired(conv(3, 3)), c=fired(conv(3, 3)), head=head(27)
@@ -178,6 +187,29 @@ def test_neurons_that_are_written_out(tmp_path, step, reset, steps):
     assert bool(neurons.adaptation) == (step in (adaptive, lsnn))
 
 
+class Adapting(snn.Leaky):
+    def reset_mem(self):
+        self.raised = torch.tensor(0.0)
+        return super().reset_mem()
+
+    def forward(self, x):
+        self.threshold = 0.7 + 1.5 * self.raised
+        spikes, _ = super().forward(x)
+        self.raised = 0.8 * self.raised + 0.2 * spikes
+        return spikes
+
+
+@pytest.mark.parametrize("reset", ["subtract", "zero"])
+def test_an_snntorch_neuron_whose_threshold_moves(tmp_path, reset):
+    layers = nn.Sequential(nn.Linear(7, 8), Adapting(0.8, reset_mechanism=reset), head(8))
+    module, x = Loop(lambda net, x: net.layers(x), layers=layers), images(64, STEPS, *FLAT)
+    assert imported(tmp_path, module, x).spec.layers[0].neurons.adaptation.compared_anew
+    summary = pyrospike.quantize_model(
+        tmp_path / "m", tmp_path / "m", data=x, bits=16, input_bits=16
+    )
+    assert summary["agreement"] == 1
+
+
 def quadratic(net, x):
     v = net.state[0] = 1e-3 * net.state[0] * net.state[0] + net.a(x)
     return (v > 1).float()
@@ -193,10 +225,11 @@ def top_down(net, x):
     return net.state[0]
 
 
-def moving_threshold(net, x):
+def doubling_threshold(net, x):
     net.first.threshold = 1 + net.state[0]
-    net.state[0] = net.first(net.a(x))
-    return net.state[0]
+    spikes = net.first(net.a(x))
+    net.state[0] = spikes * (net.state[0] + 1)
+    return spikes
 
 
 @pytest.mark.parametrize(
@@ -205,7 +238,7 @@ def moving_threshold(net, x):
         (quadratic, "no neuron that a core has"),
         (clamped, "`clamp`"),
         (top_down, r"first \(Leaky\): a later layer feeds back"),
-        (moving_threshold, "threshold changes with its spikes"),
+        (doubling_threshold, "its threshold does not start at rest, rise by a constant"),
     ],
 )
 def test_what_a_core_cannot_do_is_named(tmp_path, step, message):

@@ -25,6 +25,7 @@ class Adaptation(Struct, frozen=True, forbid_unknown_fields=True):
     rise: Ints
     subtracted: bool = False
     as_raised: bool = False
+    compared_anew: bool = False
 
 
 class Reach(NamedTuple):
@@ -247,6 +248,9 @@ class Stepper:
         if node.adaptation:
             kept = self._decayed(state.raised, node.adaptation.decay)
             state.raised = kept + node.adaptation.rise * state.spikes
+            if node.adaptation.compared_anew:
+                state.spikes = self._count(state)
+                state.owes = state.spikes if neuron.reset == "subtract" else state.owes
             if node.adaptation.as_raised:
                 owed = state.owes * self._price(state)
         state.membrane = self._snapped(self._charged(state, current - owed))

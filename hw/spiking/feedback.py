@@ -138,7 +138,8 @@ class MemoryFeedback(wiring.Component):
         m.submodules.weights = weights = Parameters(folded.table(), bank.storage, loadable=False)
         m.submodules.queue = queue = Queue(bank.fed_back.payload, 0, bank.period, bank.storage)
 
-        busy, heard = Signal(), Signal(design.heard.width, reset_less=True)
+        busy = Signal()
+        heard = Signal(design.heard.width, reset_less=True)
         term, repeat = nest(m, busy, term=folded.terms, round=bank.period)
         with m.If(spikes.valid):
             m.d.sync += heard.eq(spikes.p)

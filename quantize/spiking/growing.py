@@ -30,6 +30,12 @@ class GrowingGraph:
         self._nodes.append((node, node.runner(vertex)))
         return node.name
 
+    def copy(self) -> "GrowingGraph":
+        """To try nodes on."""
+        other = GrowingGraph(self.form, self.steps)
+        other.edges, other._nodes = dict(self.edges), list(self._nodes)
+        return other
+
     def run(self, x: Floats, names: Sequence[str]) -> list[Values]:
         """What the nodes of these `names` give for the features `x`."""
         values: dict[str, Values] = {INPUT: self.form.applied(self.form.encode(x), self.steps)}

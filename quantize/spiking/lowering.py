@@ -13,6 +13,7 @@ import numpy as np
 from msgspec import structs
 
 from pyrospike.common.arrays import Floats, Ints
+from pyrospike.graph.inputs import WORD_BITS
 from pyrospike.graph.spiking.general import MAX_SHIFT, Adaptation, NeuronsNode, currents_layer
 from pyrospike.graph.spiking.join import JoinNode
 from pyrospike.graph.spiking.layer import SpikingLayer
@@ -25,6 +26,7 @@ from pyrospike.quantize.spiking.neurons import integer_neuron, whole_decays
 
 _GAIN_ERROR = 2**-9  # relative, of the factor between two scales
 _CONSTANT_ERROR = 2**-14  # in thresholds, of a constant that the quantizer cannot make up for
+_LEAST_FRACTION = 4  # to which bits are given up, so that scores fit a word
 _LEVEL_BITS = 4  # below the spacing of even levels, to tell which is nearest
 
 
@@ -180,7 +182,17 @@ class Lowering:
         layer, coarse = self.layer, self._coarse_unit
         threshold = layer.neurons.threshold / coarse[:: self._sharing]
         neuron = integer_neuron(layer, threshold, self.steps, self.bits)
-        unit = coarse / 2 ** self._fraction(coarse, neuron.fraction)
+        fraction = self._fraction(coarse, neuron.fraction)
+        if layer.readout != "spikes":
+            trial = graph.copy()
+            largest = trial.edges[self._add_in_unit(trial, neuron, coarse / 2**fraction)].high
+            terms = self.steps if layer.readout == "membrane sum" else 1
+            excess = max(largest.bit_length() + terms.bit_length() + 1 - WORD_BITS, 0)
+            fraction = max(fraction - excess, min(fraction, _LEAST_FRACTION))
+        return self._add_in_unit(graph, neuron, coarse / 2**fraction)
+
+    def _add_in_unit(self, graph: GrowingGraph, neuron: Neuron, unit: Floats) -> str:
+        layer = self.layer
         name, shift = self._add_currents(graph, unit)
         if layer.pool_currents and not layer.pooling.does_nothing:
             name = graph.add(self._pool(name))

@@ -9,6 +9,7 @@ from msgspec import structs
 
 from pyrospike.graph.decision import Flag
 from pyrospike.graph.network import Network
+from pyrospike.graph.spiking.layer import SpikingLayer
 from pyrospike.hw.bus import registers
 from pyrospike.hw.plan.loadable import pack
 from pyrospike.modelfile import network_hash
@@ -22,6 +23,8 @@ def shuffled(network: Network) -> Network:
             layer,
             **{key: np.roll(getattr(layer, key), 1, 0) for key in ("weights", "bias", "threshold")},
         )
+        if isinstance(layer, SpikingLayer)
+        else layer
         for layer in network.layers
     )
     return structs.replace(network, layers=layers)

@@ -161,3 +161,12 @@ def test_an_analog_input_cannot_be_joined_with_spikes():
     links = (FloatJoin("both", (INPUT, "second"), "concatenate"),)
     with pytest.raises(InputError, match="both: it joins spikes with an input"):
         differences(graph_of(FIRST, SECOND, links=links, source="both"))
+
+
+def test_scores_of_trained_integers_give_up_fraction_bits_to_fit_a_word():
+    steps, leaky = 1000, neurons(reset="none")
+    layer = FloatLayer("sums", weights(1, 64), each(0, 1), leaky, readout="membrane sum")
+    graph = FloatGraph((1, 1, 64), steps, steps, (trained(layer, top=127)[0],))
+    form = InputFormat(graph.shape, 1, False, 1.0, steps=steps)
+    network = quantize_graph(graph, form, 0, np.ones((2, 1, 1, steps, 64), "f"), SpikingOptions())
+    assert 1 << 29 < network.vertices[-1].output.high < 1 << 31

@@ -13,6 +13,7 @@ from pyrospike.hw.layout import input_layout
 from pyrospike.hw.microphone.design import ListenerDesign
 from pyrospike.hw.microphone.packets import packet_probe
 from pyrospike.hw.microphone.reporter import LINE_LETTERS, SERIAL_BITS
+from pyrospike.hw.stage import Probe
 from pyrospike.sim.bulk import BrokenCore
 from pyrospike.sim.compare import decode_probe
 from pyrospike.sim.verilator import harness, verilate
@@ -30,11 +31,25 @@ class Line(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Heard:
+class ListenerRun:
     codes: Ints  # [frame, band], with the frames before the sound
     lines: list[Line]
     seconds: list[float]  # of sound, at each line's end
     fault_changes: int  # of the pin, which starts high, until the last line
+
+
+@dataclass(frozen=True)
+class ListenerJob:
+    """For `bench/listener.py`."""
+
+    ignored_words: int
+    divider: int
+    baud_divider: int
+    answer_cycles: int
+    probe: Probe
+    words: list[int]
+    codes: list[list[int]]  # [frame, band], of whole hops
+    lines: list[Line]
 
 
 def after_start_up(design: ListenerDesign, words: Ints) -> Ints:
@@ -57,7 +72,7 @@ class ListenerSimulator:
         self._design, self._module = design, module
         self._program = verilate(verilog, module).program(harness("listener.cpp", "probes.h"))
 
-    def run(self, words: Ints) -> Heard:
+    def run(self, words: Ints) -> ListenerRun:
         """The microphone sends noise after the words, until their last line must have come."""
         design, probe = self._design, packet_probe(self._design.form)
         scope = ".".join([self._module, *PROBE_PLACE])
@@ -82,7 +97,7 @@ class ListenerSimulator:
                 fault_changes = changes_so_far
             else:
                 raise BrokenCore(rest)
-        return Heard(codes_of(design, beats), lines, seconds, fault_changes)
+        return ListenerRun(codes_of(design, beats), lines, seconds, fault_changes)
 
 
 def codes_of(design: ListenerDesign, beats: list[int]) -> Ints:

@@ -4,7 +4,7 @@ from amaranth.hdl import Cat, Module, Mux, Signal, signed
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from pyrospike.graph.program import FRACTION, NUMBER_BITS, Operation, Program, Step
+from pyrospike.graph.program import FRACTION, NUMBER_BITS, Instruction, Opcode, Program
 from pyrospike.hw.blocks.logic import index_bits, named, registered
 from pyrospike.hw.blocks.loops import Loop
 from pyrospike.hw.blocks.storage import Storage
@@ -14,8 +14,8 @@ STEP_CYCLES = 7
 
 
 def step_layout(program: Program) -> data.StructLayout:
-    places = dict.fromkeys(Step._fields[1:], index_bits(len(program.memory)))
-    return data.StructLayout({"operation": index_bits(len(Operation)), **places})
+    places = dict.fromkeys(Instruction._fields[1:], index_bits(len(program.memory)))
+    return data.StructLayout({"operation": index_bits(len(Opcode)), **places})
 
 
 class Calculator(wiring.Component):
@@ -31,7 +31,7 @@ class Calculator(wiring.Component):
 
     @staticmethod
     def busy_cycles(program: Program) -> int:
-        return STEP_CYCLES * len(program.steps) + NUMBER_BITS * program.count(Operation.MULTIPLY)
+        return STEP_CYCLES * len(program.steps) + NUMBER_BITS * program.count(Opcode.MULTIPLY)
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
@@ -51,13 +51,13 @@ class Calculator(wiring.Component):
         first = Signal(signed(NUMBER_BITS), reset_less=True)
         second = Signal(signed(NUMBER_BITS), reset_less=True)
         total = Signal(signed(NUMBER_BITS + FRACTION), reset_less=True)
-        multiplies = step.operation == Operation.MULTIPLY
-        compares = step.operation == Operation.LESS
-        has_second = step.operation <= Operation.LESS
+        multiplies = step.operation == Opcode.MULTIPLY
+        compares = step.operation == Opcode.LESS
+        has_second = step.operation <= Opcode.LESS
         is_top_bit, is_multiplying = Signal(name="is_top_bit"), Signal(name="is_multiplying")
         bit = Loop(m, "bit", NUMBER_BITS, is_multiplying)
         # A product takes the bits of `second` from the top, and the top bit counts against it.
-        subtracts = Mux(multiplies, is_top_bit, compares | (step.operation == Operation.SUBTRACT))
+        subtracts = Mux(multiplies, is_top_bit, compares | (step.operation == Opcode.SUBTRACT))
         left = Mux(multiplies, total << 1, first)
         right = named(m, Mux(multiplies, Mux(second[-1], first, 0), second), "right", total.shape())
         carried = Cat(1, left[: len(total)]) + Cat(subtracts, Mux(subtracts, ~right, right))
@@ -79,12 +79,12 @@ class Calculator(wiring.Component):
                 m.next = "read the second"
             with m.State("read the second"):
                 m.d.comb += read.addr.eq(step.second)
-                is_forgotten = (step.operation == Operation.RECALL) & ~has_run
+                is_forgotten = (step.operation == Opcode.RECALL) & ~has_run
                 m.d.sync += first.eq(Mux(is_forgotten, 0, read.data))
                 m.next = "wait"
             with m.State("wait"):
-                m.d.comb += self.i.ready.eq(step.operation == Operation.TAKE)
-                m.d.comb += self.o.valid.eq(step.operation == Operation.GIVE)
+                m.d.comb += self.i.ready.eq(step.operation == Opcode.TAKE)
+                m.d.comb += self.o.valid.eq(step.operation == Opcode.GIVE)
                 taken = Mux(self.i.ready, self.i.p, 0)
                 m.d.sync += [second.eq(Mux(has_second, read.data, taken)), total.eq(0)]
                 m.d.sync += is_top_bit.eq(1)

@@ -1,9 +1,8 @@
 """A whole listener, with a model of the microphone on its I2S wires and a terminal on its UART."""
 
 import os
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import cocotb
 import msgspec
@@ -11,35 +10,18 @@ import numpy as np
 from cocotb.simtime import get_sim_time
 from cocotb.triggers import ClockCycles, FallingEdge, RisingEdge, Timer
 
-from pyrospike.common.files import write_whole
 from pyrospike.data.audio.fixed_mel import WORD_BITS
 from pyrospike.hw.microphone.i2s import FRAME_CLOCKS, SLOT_CLOCKS, START_UP_WORDS
-from pyrospike.hw.stage import Probe
 from pyrospike.sim.bench.job import JOB_VARIABLE
 from pyrospike.sim.bench.pacing import CLOCK_NS, start_clock
 from pyrospike.sim.bench.watcher import Watcher
-from pyrospike.sim.listening import PROBE_PLACE, Line
+from pyrospike.sim.listening import PROBE_PLACE, Line, ListenerJob
 
 LOUD_WORDS = 8  # the last that the listener must ignore
 
 
-@dataclass(frozen=True)
-class ListenerJob:
-    ignored_words: int
-    divider: int
-    baud_divider: int
-    answer_cycles: int
-    probe: Probe
-    words: list[int]
-    codes: list[list[int]]  # [frame, band], of whole hops
-    lines: list[Line]
-
-    def save(self, path: Path) -> None:
-        write_whole(path, msgspec.json.encode(self))
-
-    @classmethod
-    def load(cls) -> Self:
-        return msgspec.json.decode(Path(os.environ[JOB_VARIABLE]).read_bytes(), type=cls)
+def _job() -> ListenerJob:
+    return msgspec.json.decode(Path(os.environ[JOB_VARIABLE]).read_bytes(), type=ListenerJob)
 
 
 async def _reset(dut: Any) -> None:
@@ -90,7 +72,7 @@ async def _be_the_terminal(dut: Any, divider: int, lines: list[Line]) -> None:
 @cocotb.test()
 async def microphone_clocks(dut: Any) -> None:
     """A slot is 32 even clocks, `ws` changes as `sck` falls, and the pins start as a fault."""
-    job = ListenerJob.load()
+    job = _job()
     assert job.ignored_words >= START_UP_WORDS
     await _reset(dut)
     await FallingEdge(dut.ws)
@@ -105,7 +87,7 @@ async def microphone_clocks(dut: Any) -> None:
 
 @cocotb.test()
 async def from_bits_to_pins(dut: Any) -> None:
-    job, lines = ListenerJob.load(), list[Line]()
+    job, lines = _job(), list[Line]()
     await _reset(dut)
     outer, inner = PROBE_PLACE
     watcher = Watcher(dut.clk, {"packets": (dut[outer][inner], [job.probe])})

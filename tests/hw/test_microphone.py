@@ -10,7 +10,7 @@ from msgspec import structs
 
 from pyrospike.boards.catalog import load_board
 from pyrospike.commands.build import plan_core
-from pyrospike.commands.microphone import Scene, differences, expected_of, play
+from pyrospike.commands.scenes import PlayedSound, differences, expected_of, play
 from pyrospike.common.errors import InputError
 from pyrospike.data.audio import monitor, synthetic
 from pyrospike.data.audio.fixed_mel import FixedMel, clip_features
@@ -131,5 +131,5 @@ def test_the_verilog_alarms_and_faults_as_listen_does(hasty):
 
 
 def test_a_missing_microphone_never_lowers_the_fault_pin(hasty):
-    (found,) = play(*hasty, [Scene("nothing", np.zeros(RATE * 4 // 10, np.float32))])
+    (found,) = play(*hasty, [PlayedSound("nothing", np.zeros(RATE * 4 // 10, np.float32))])
     assert found["mismatches"] == 0 and found["fault_at"] < 0.4 and found["alarm_at"] is None

@@ -44,6 +44,13 @@ def _add_workers(parser: ArgumentParser) -> None:
     parser.add_argument("--scheduler", metavar="ADDRESS", help="of Dask, to use its workers")
 
 
+def _add_microphone(parser: ArgumentParser, meaning: str) -> None:
+    parser.add_argument("--microphone", choices=("i2s",), help=meaning)
+    parser.add_argument(
+        "--gain", dest="gain_db", type=int, metavar="DB", help="of the microphone (default: 24)"
+    )
+
+
 def _add_target(parser: ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help=MODEL)
     parser.add_argument("--board", required=True, help="a name such as pynq-z2, a part, or a file")
@@ -71,14 +78,7 @@ def _add_target(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--stream", action="store_true", help="keep state, and give a result for each hop or step"
     )
-    parser.add_argument(
-        "--microphone",
-        choices=("i2s",),
-        help="a whole listening device, with the front end and the alarm in the fabric",
-    )
-    parser.add_argument(
-        "--gain", dest="gain_db", type=int, metavar="DB", help="of the microphone (default: 24)"
-    )
+    _add_microphone(parser, "a whole listening device, with its front end and alarm in the fabric")
     parser.add_argument(
         "--with",
         dest="beside",
@@ -115,6 +115,7 @@ def _add_listen(parser: ArgumentParser) -> None:
         action="store_true",
         help="the alarm ends by itself (default: it holds until SIGUSR1 resets it)",
     )
+    _add_microphone(parser, "use the front end and the checks of a design with this microphone")
 
 
 def _add_exchange(commands: Any, words: list[str]) -> None:
@@ -181,6 +182,7 @@ def make_parser(words: list[str]) -> ArgumentParser:
     evaluate.add_argument("data", metavar="DATA", help=DATA)
     evaluate.add_argument("--split", metavar="NAME", help=SPLIT)
     _add_engine(evaluate)
+    _add_microphone(evaluate, "use the front end of a design with this microphone")
 
     predict = _add_command(commands, "predict", "classify recordings or sensor rows")
     predict.add_argument("model", metavar="MODEL", help=MODEL)
@@ -243,6 +245,12 @@ def make_parser(words: list[str]) -> ArgumentParser:
     )
     verify.add_argument(
         "--load", metavar="MODEL", help="with --system: also load this model into a loadable core"
+    )
+    verify.add_argument(
+        "--play",
+        action="append",
+        metavar="FILE",
+        help="send this recording to the microphone's pins",
     )
     verify.add_argument("--max-latency", type=int, metavar="CYCLES", help="fail above this")
     verify.add_argument(

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from pyrospike.commands.cosimulation import cosimulate, summarize
 from pyrospike.commands.engines import mark_misfits
+from pyrospike.commands.microphone import check_microphone
 from pyrospike.commands.models import PathArgument, show_caveat
 from pyrospike.commands.system import check_system
 from pyrospike.common.arrays import Ints, Traces
@@ -38,6 +39,7 @@ from pyrospike.synthesis.equivalence import differences
 log = logging.getLogger(__name__)
 
 SYNTHETIC_SAMPLES = 4
+STREAM_CYCLES, FEWEST_STREAM_SAMPLES = 2_000_000, 4
 COCOTB_SAMPLES = 3
 COCOTB_CYCLES = 2_000_000  # for the hops of one test
 ACTIVITY_SAMPLES = 4
@@ -57,6 +59,7 @@ class VerifyOptions:
     soak: int | bool
     system: bool
     load: PathArgument | None
+    play: list[Path]
     max_latency: int | None
     max_accuracy_loss: float | None
     jobs: int | None
@@ -90,6 +93,8 @@ def run_verification(folder: Path, options: VerifyOptions) -> Verification:
             checks = {"as_built": [*provenance.edits, str(error)]}
             return _conclude(folder, provenance.digest, checks, nothing, drafts)
 
+        if options.play and not design.manifest.microphone:
+            raise InputError(f"{folder}: has no microphone for --play. Build it with --microphone.")
         samples = _samples(design, options)
         findings = _simulate(design, samples, options, drafts)
         checks = {"as_built": provenance.edits}
@@ -129,11 +134,18 @@ def _samples(design: Design, options: VerifyOptions) -> Samples:
     if options.data is None:
         samples = front_end.synthesize(trained, options.limit or SYNTHETIC_SAMPLES)
     else:
-        samples = front_end.read_labelled(trained, options.data, options.split).spread(
-            options.limit
-        )
+        samples = front_end.read_labelled(trained, options.data, options.split)
+        samples = samples.spread(options.limit or _usual_limit(design, options))
     mark_misfits(samples, trained, design.network.whole)
     return samples
+
+
+def _usual_limit(design: Design, options: VerifyOptions) -> int | None:
+    """A sample is many hops, each a whole window's test. The gate on accuracy needs them all."""
+    hops = design.network.hops_to_fill
+    if hops == 1 or options.max_accuracy_loss is not None:
+        return None
+    return max(STREAM_CYCLES // (hops * design.manifest.interval_cycles), FEWEST_STREAM_SAMPLES)
 
 
 def _simulate(design: Design, samples: Samples, options: VerifyOptions, drafts: Path) -> Findings:
@@ -156,6 +168,11 @@ def _simulate(design: Design, samples: Samples, options: VerifyOptions, drafts: 
     if options.system:
         source = options.data, options.split, options.limit
         findings["system"] = check_system(design, *source, options.load)
+    if design.manifest.microphone:
+        source = options.data, options.split, options.limit
+        findings["microphone"] = check_microphone(
+            design, *source, options.play, options.cocotb, options.jobs
+        )
     for other in design.folder.glob(f"*/{MANIFEST}"):
         log.info("Not simulated here: %s. Run `pyrospike verify` on it too.", other.parent)
     return findings

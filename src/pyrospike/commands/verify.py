@@ -1,5 +1,6 @@
 """`pyrospike verify`."""
 
+from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -25,6 +26,7 @@ def verify(
     soak: int | bool = False,
     system: bool = False,
     load: str | PathLike[str] | None = None,
+    play: Sequence[str | PathLike[str]] = (),
     max_latency: int | None = None,
     max_accuracy_loss: float | None = None,
     jobs: int | None = None,
@@ -38,7 +40,8 @@ def verify(
     adds each spiking layer alone to the cocotb regression. `soak` is a number of samples, or True
     for as many as take a moment. With the address of a Dask `scheduler`, its workers share the
     samples. A cocotb regression that has passed on the same inputs runs again only if `cocotb` is
-    True. `activity` writes switching activity for Vivado's power estimate.
+    True. `activity` writes switching activity for Vivado's power estimate. A design with a
+    microphone also hears two short scenes, or the whole recordings in `play`.
     """
     # A run may be killed at any moment, so this comes even before the slow imports.
     withdraw_stale_verdicts(Path(folder))
@@ -57,6 +60,7 @@ def verify(
         soak=soak,
         system=system,
         load=load,
+        play=[Path(each) for each in play],
         max_latency=max_latency,
         max_accuracy_loss=max_accuracy_loss,
         jobs=jobs,

@@ -16,7 +16,7 @@ NUMBER_BITS, FRACTION = 48, 16  # a number that outgrows them wraps
 ONE = 1 << FRACTION  # and true
 
 
-class Operation(IntEnum):
+class Opcode(IntEnum):
     ADD = 0
     SUBTRACT = 1
     MULTIPLY = 2  # and round down
@@ -26,10 +26,10 @@ class Operation(IntEnum):
     GIVE = 6  # the first operand is the run's output
 
 
-class Step(NamedTuple):
+class Instruction(NamedTuple):
     """All but the first are places in the memory."""
 
-    operation: Operation
+    operation: Opcode
     result: int
     first: int
     second: int
@@ -37,10 +37,10 @@ class Step(NamedTuple):
 
 @dataclass(frozen=True)
 class Program:
-    steps: tuple[Step, ...]
+    steps: tuple[Instruction, ...]
     memory: tuple[int, ...]  # the constants, then zeros
 
-    def count(self, operation: Operation) -> int:
+    def count(self, operation: Opcode) -> int:
         return sum(step.operation == operation for step in self.steps)
 
     def run(self, inputs: Ints, memory: Ints) -> Ints:
@@ -56,18 +56,18 @@ def _run(steps: Any, inputs: Any, memory: Any, outputs: Any) -> None:
         taken = 0
         for operation, result, first, second in steps:
             a, b = memory[first], memory[second]
-            if operation == Operation.ADD.value:
+            if operation == Opcode.ADD.value:
                 a += b
-            elif operation == Operation.SUBTRACT.value:
+            elif operation == Opcode.SUBTRACT.value:
                 a -= b
-            elif operation == Operation.MULTIPLY.value:
+            elif operation == Opcode.MULTIPLY.value:
                 a = a * b >> FRACTION
-            elif operation == Operation.LESS.value:
+            elif operation == Opcode.LESS.value:
                 a = ONE if a < b else 0
-            elif operation == Operation.TAKE.value:
+            elif operation == Opcode.TAKE.value:
                 a += inputs[run, taken]
                 taken += 1
-            elif operation == Operation.GIVE.value:
+            elif operation == Opcode.GIVE.value:
                 outputs[run] = a
             memory[result] = a << spare >> spare
 
@@ -79,19 +79,19 @@ class Number:
     formula: "Formula"
 
     def __add__(self, other: "Operand") -> "Number":
-        return self.formula.step(Operation.ADD, self, other)
+        return self.formula.step(Opcode.ADD, self, other)
 
     def __sub__(self, other: "Operand") -> "Number":
-        return self.formula.step(Operation.SUBTRACT, self, other)
+        return self.formula.step(Opcode.SUBTRACT, self, other)
 
     def __mul__(self, other: "Operand") -> "Number":
-        return self.formula.step(Operation.MULTIPLY, self, other)
+        return self.formula.step(Opcode.MULTIPLY, self, other)
 
     def __lt__(self, other: "Operand") -> "Number":
-        return self.formula.step(Operation.LESS, self, other)
+        return self.formula.step(Opcode.LESS, self, other)
 
     def __gt__(self, other: "Operand") -> "Number":
-        return self.formula.step(Operation.LESS, other, self)
+        return self.formula.step(Opcode.LESS, other, self)
 
     def __and__(self, other: "Number") -> "Number":
         return self * other
@@ -103,7 +103,7 @@ class Number:
         return self < 1
 
     def choose(self, if_true: "Operand", if_false: "Operand") -> "Number":
-        difference = self.formula.step(Operation.SUBTRACT, if_true, if_false)
+        difference = self.formula.step(Opcode.SUBTRACT, if_true, if_false)
         return self * difference + if_false
 
     def at_most(self, other: "Operand") -> "Number":
@@ -120,33 +120,33 @@ class Formula:
     """Collects the steps of one run."""
 
     def __init__(self) -> None:
-        self._steps: list[tuple[Operation, Number, Number, Number]] = []
+        self._steps: list[tuple[Opcode, Number, Number, Number]] = []
         self._constants: dict[int, Number] = {}
         self._stores: dict[Number, Number] = {}  # by the number that is recalled from each
 
-    def step(self, operation: Operation, first: Operand, second: Operand = 0) -> Number:
+    def step(self, operation: Opcode, first: Operand, second: Operand = 0) -> Number:
         self._steps.append((operation, Number(self), self._number(first), self._number(second)))
         return self._steps[-1][1]
 
     def take(self, plus: Operand = 0) -> Number:
         """The input's next whole number, over 2**FRACTION."""
-        return self.step(Operation.TAKE, plus)
+        return self.step(Opcode.TAKE, plus)
 
     def recall(self) -> Number:
         """What `keep` put in its place in the run before. At first it is zero."""
         store = Number(self)
-        recalled = self.step(Operation.RECALL, store)
+        recalled = self.step(Opcode.RECALL, store)
         self._stores[recalled] = store
         return recalled
 
     def keep(self, recalled: Number, value: Number) -> Number:
         zero = self._number(0)
-        self._steps.append((Operation.ADD, self._stores[recalled], value, zero))
+        self._steps.append((Opcode.ADD, self._stores[recalled], value, zero))
         return value
 
     def giving(self, output: Number) -> Program:
         """Each value gets a place in the memory from its step until its last use."""
-        self.step(Operation.GIVE, output)
+        self.step(Opcode.GIVE, output)
         lasting = [*self._constants.values(), *self._stores.values()]
         places = {number: at for at, number in enumerate(lasting)}
         last_uses = {each: at for at, (_, *numbers) in enumerate(self._steps) for each in numbers}
@@ -155,7 +155,7 @@ class Formula:
             if numbers[0] not in places:
                 places[numbers[0]] = free.pop() if free else size
                 size = max(size, places[numbers[0]] + 1)
-            steps.append(Step(operation, *(places[each] for each in numbers)))
+            steps.append(Instruction(operation, *(places[each] for each in numbers)))
             ended = {places[each] for each in numbers if last_uses[each] == at}
             free += sorted(place for place in ended if place >= len(lasting))
         return Program(tuple(steps), (*self._constants, *[0] * (size - len(self._constants))))

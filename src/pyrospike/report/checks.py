@@ -1,9 +1,10 @@
 """From what the simulations found to the failures of each check and gate."""
 
-from pyrospike.report.results import Checks, Findings, SystemFindings
+from pyrospike.report.results import Checks, Findings, MicrophoneFindings, SystemFindings
 from pyrospike.sim.codes import codes_are_close
 
 NAMED_MISMATCHES = 3
+LEAST_NEAR_CODES = 0.99
 
 
 def checks_of(findings: Findings, max_latency: int | None, max_loss: float | None) -> Checks:
@@ -20,6 +21,8 @@ def checks_of(findings: Findings, max_latency: int | None, max_loss: float | Non
     }
     if system := findings["system"]:
         checks["firmware"] = system["failures"]
+    if "microphone" in findings:
+        checks["microphone"] = _microphone_failures(findings["microphone"])
     if soak := findings["soak"]:
         checks["soak"] = [f"soak: {soak['failure']}"] if soak["failure"] else []
     if findings["snntorch_exact"]:
@@ -54,6 +57,25 @@ def firmware_failures(findings: SystemFindings) -> list[str]:
     for where, run in runs.items():
         if run and run["mismatches"]:
             failures.append(f"the detector differs from Python {where}: {run['first_mismatch']}")
+    return failures
+
+
+def _microphone_failures(findings: MicrophoneFindings) -> list[str]:
+    failures = [
+        f"{each['scene']}: {each['first_mismatch']}"
+        for each in findings["scenes"]
+        if each["mismatches"]
+    ]
+    failures += [
+        f"cocotb {each['test']}: {each['failure']}"
+        for each in findings["cocotb"]
+        if each["failure"]
+    ]
+    if (share := findings["against_librosa"]["codes_within_one"]) < LEAST_NEAR_CODES:
+        failures.append(
+            f"only {share:.1%} of the front end's codes are within 1 of librosa's. The model's "
+            "codes may be too fine for it, or the sound too faint for the gain."
+        )
     return failures
 
 

@@ -8,6 +8,7 @@ from pyrospike.sim.results import (
     BenchResult,
     CodeComparison,
     FaultResult,
+    SceneResult,
     SoakResult,
     WindowComparison,
 )
@@ -68,6 +69,22 @@ class SystemFindings(TypedDict, total=False):
     failures: list[str]
 
 
+class FrontEndComparison(TypedDict):
+    """Shares, of the fabric's front end against librosa's."""
+
+    data: str
+    samples: int
+    equal_codes: float
+    codes_within_one: float
+    equal_decisions: float
+
+
+class MicrophoneFindings(TypedDict):
+    against_librosa: FrontEndComparison
+    scenes: list[SceneResult]
+    cocotb: list[BenchResult]
+
+
 class Findings(TypedDict, total=False):
     """Of a design that could not be simulated, only the samples, mismatches and latency."""
 
@@ -99,6 +116,7 @@ class Findings(TypedDict, total=False):
     activity: str
     soak: SoakResult | None
     system: SystemFindings | None
+    microphone: MicrophoneFindings
     report: str
     report_json: str
 

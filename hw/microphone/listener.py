@@ -1,6 +1,6 @@
 """A whole listening device, around a streaming core."""
 
-from amaranth.hdl import ClockSignal, Module, Mux, ResetSignal, Signal
+from amaranth.hdl import ClockSignal, Module, Mux, ResetSignal
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -13,10 +13,11 @@ from pyrospike.hw.microphone.calculator import Calculator
 from pyrospike.hw.microphone.design import ListenerDesign
 from pyrospike.hw.microphone.frames import FrameBuffer
 from pyrospike.hw.microphone.i2s import I2sReceiver
-from pyrospike.hw.microphone.judge import CHECKS, Finding, Judge
+from pyrospike.hw.microphone.judge import CHECKS, Judge
 from pyrospike.hw.microphone.levels import BandLevels, level_shape
 from pyrospike.hw.microphone.packets import PacketMaker
 from pyrospike.hw.microphone.reporter import Reporter
+from pyrospike.hw.microphone.signals import SIGNAL_PORTS, Signals
 from pyrospike.hw.microphone.spectrum import Spectrum
 from pyrospike.hw.microphone.spread import FIGURES, Spread
 
@@ -77,15 +78,13 @@ class Hearing(wiring.Component):
 class Listener(wiring.Component):
     """Hears an I2S microphone, runs a streaming core on its Mel frames, and judges each window.
 
-    `alarm` stays high until a reset. `fault` is high from a reset until the first sound verdict,
-    after each verdict that is a fault, and when none has come for `design.watchdog_cycles` cycles.
-    `heartbeat` changes with each verdict that is no fault, so it rests if anything has failed, the
-    clock included. `uart` gives a line for each verdict. `s_axi` and `irq` are the core's.
+    `alarm` stays high until a reset. Only a changing `heartbeat`, with `alarm` and `fault` low,
+    means "no fire". `uart` gives a line for each verdict. `s_axi` and `irq` are the core's.
     """
 
     def __init__(self, design: ListenerDesign, core_module: str, core: wiring.Signature) -> None:
         self._design, self._core_module, self._core_ports = design, core_module, core
-        pins = {"alarm": Out(1), "fault": Out(1, init=1), "heartbeat": Out(1), "uart": Out(1)}
+        pins = SIGNAL_PORTS | {"uart": Out(1)}
         super().__init__(I2S_PORTS | pins | {"s_axi": In(AXI_LITE), "irq": Out(1)})
 
     def elaborate(self, platform: object) -> Module:
@@ -99,30 +98,23 @@ class Listener(wiring.Component):
         m.submodules.reporter = reporter = Reporter(
             design.judging, design.baud_divider, design.storage
         )
+        m.submodules.signals = signals = Signals(design.judging, design.watchdog_cycles)
         wiring.connect(m, hearing.o, core.s_axis)
         wiring.connect(m, core.m_axis, judge.results)
         wiring.connect(m, hearing.checks, judge.checks)
         wiring.connect(m, judge.o, reporter.i)
+        wiring.connect(m, judge.o, signals.i)
         wiring.connect(m, wiring.flipped(self.s_axi), core.s_axi)
         m.d.comb += [
             self.sck.eq(hearing.sck),
             self.ws.eq(hearing.ws),
             hearing.sd.eq(self.sd),
             judge.overrun.eq(hearing.overrun),
+            signals.overrun.eq(hearing.overrun),
+            self.alarm.eq(signals.alarm),
+            self.fault.eq(signals.fault),
+            self.heartbeat.eq(signals.heartbeat),
             self.uart.eq(reporter.tx),
             self.irq.eq(core.irq),
         ]
-
-        waited = Signal(range(design.watchdog_cycles + 1))
-        is_fault = judge.o.p.finding > Finding.FIRE
-        m.d.sync += waited.eq(waited + 1)
-        with m.If(judge.o.valid):
-            m.d.sync += [
-                self.alarm.eq(judge.o.p.state == 0),
-                self.fault.eq(is_fault),
-                self.heartbeat.eq(self.heartbeat ^ ~is_fault),
-                waited.eq(0),
-            ]
-        with m.Elif(hearing.overrun | (waited == design.watchdog_cycles)):
-            m.d.sync += self.fault.eq(1)
         return m

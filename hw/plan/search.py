@@ -74,9 +74,14 @@ def search(
             chosen = each.cheapest(pace)
             # What suits a device that is short of blocks may also be best where they are spare.
             found += [(pace, by.designs(pace, by.picks(chosen))) for by in (each, spare)]
-    fitting = (pace.cycles for pace, designs in found if not spare.excess(designs))
-    found += spare.squeezed(buses, min(fitting, default=0))
+    fitting = (pace.cycles + _last_rows(each) for pace, each in found if not spare.excess(each))
+    found += spare.squeezed(buses, min([too_slow, *fitting]))
     return list({tuple(map(id, each.values())): (pace.bus, each) for pace, each in found}.values())
+
+
+def _last_rows(designs: Designs) -> float:
+    """The cycles that no other node's work hides."""
+    return sum(each.busy_cycles / each.rows for each in designs.values())
 
 
 def designs_for(
@@ -170,12 +175,14 @@ class _Search:
         total = sum((each.cost for each in designs.values()), Resources())
         return sum(max(share - 1, 0) for share in total.shares(self._budget).values())
 
-    def squeezed(self, buses: Sequence[InputBus], fitting: int) -> Iterator[tuple[_Pace, Designs]]:
-        """Designs that fit, at paces faster than the best that is `fitting` by one price list.
+    def squeezed(
+        self, buses: Sequence[InputBus], too_slow: float
+    ) -> Iterator[tuple[_Pace, Designs]]:
+        """Designs that fit, from the cheapest ones that nearly do.
 
         One price for all nodes cannot give the last DSPs or block RAMs to just one of them.
         """
-        for pace in self.paces(buses, fitting):
+        for pace in self.paces(buses, too_slow):
             picks = self.picks(self.cheapest(pace))
             excess = self.excess(self.designs(pace, picks))
             while 0 < excess < NEAR_MISS:
@@ -206,6 +213,5 @@ class _Search:
 
     def _badness(self, pace: _Pace, picks: list[_Pick]) -> tuple[float, float]:
         designs = self.designs(pace, picks)
-        last_rows = sum(each.busy_cycles / each.rows for each in designs.values())
         area = sum(self._area(each.cost) for each in designs.values())
-        return self.excess(designs), area + pace.cycle_price * last_rows
+        return self.excess(designs), area + pace.cycle_price * _last_rows(designs)

@@ -148,7 +148,8 @@ class InferenceCore(Assembly):
         if not self._image:
             m.d.comb += [control.loaded.eq(1), control.model_hash.eq(model_hash)]
             return None
-        tables = sum(len(stage.parts) for stage in self.stages if stage.loadable)
+        parts = [part for stage in self.stages if stage.loadable for part in stage.parts.values()]
+        tables = sum("load_i" in part.signature.members for part in parts)
         m.submodules.loader = loader = Loader(self._image, model_hash, tables)
         wiring.connect(m, control.image, loader.i)
         m.d.comb += [

@@ -11,6 +11,7 @@ from amaranth.lib.wiring import In, Out
 from pyrospike.boards.device import Device
 from pyrospike.boards.resources import Resources
 from pyrospike.common.arrays import Ints
+from pyrospike.hw.assembly import Assembly
 from pyrospike.hw.blocks.adders import WeightedSum, tree_depth
 from pyrospike.hw.blocks.delay import Delay
 from pyrospike.hw.blocks.logic import (
@@ -36,6 +37,7 @@ from pyrospike.hw.layout import Layout, bit_values
 from pyrospike.hw.spiking.kernel import NARROW_BITS, operand
 from pyrospike.hw.spiking.rows import Scan
 
+GATED = "gated"
 DIRECT_ENTRIES = 256  # of a table in LUTs, up to which it needs no register of its own
 
 
@@ -86,12 +88,6 @@ class FoldedDesign:
             return None
         worths = np.abs(_bit_products(source, self.weight_bits))
         return _gated_sum(tuple(worths.ravel().tolist()), self.inputs, self.storage.device)
-
-    @cached_property
-    def stored_inverse(self) -> int:
-        """The bits of an output's weights that the table holds inverted, for the adders."""
-        signs = sum(1 << (tap + 1) * self.weight_bits - 1 for tap in range(self.inputs))
-        return signs if self.adders else 0
 
     @cached_property
     def least(self) -> Ints:
@@ -187,6 +183,41 @@ class FoldedDesign:
         return ParameterTable(entries ^ sign if self.adders else entries, self.weight_bits)
 
 
+class GatedSum(wiring.Component):
+    """One channel's term: the sum of the weights whose inputs have spiked, for `design.inputs`
+    inputs, `latency` cycles late.
+
+    `silent` has each input's bits inverted, and `weights` each weight's sign bit. The sum is raised
+    by a constant, and only its low bits are given. There is no state to reset.
+    """
+
+    def __init__(self, design: FoldedDesign) -> None:
+        assert design.adders
+        self._design, self._adders, self._latency = design, design.adders, 1 + design.term_latency
+        self._worths = _bit_products(design.scan.source, design.weight_bits)
+        reach = design.inputs * int(np.abs(self._worths).sum())
+        ports = {
+            "silent": In(design.inputs * design.scan.source.bits),
+            "weights": In(design.inputs * design.weight_bits),
+            "sum": Out(min(reach.bit_length(), design.sum_bits)),
+        }
+        super().__init__(ports)
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        bits, gated = self._design.weight_bits, []
+        # The registers' own set and reset pins do the gating, so it takes no LUT. A product
+        # that counts against the sum is kept inverted.
+        for at, silent in enumerate(self.silent):
+            tap, place = divmod(at, len(self._worths))
+            negative = sum(1 << i for i, worth in enumerate(self._worths[place]) if worth < 0)
+            weight, flips = self.weights.word_select(tap, bits), negative ^ 1 << bits - 1
+            gated.append(Mux(silent, negative, weight ^ flips if flips else weight))
+        products = registered(m, Cat(gated), name="gated", attrs=GATED_BY_RESET)
+        m.d.comb += self.sum.eq(self._adders.build(m, products, self._adders.latency, "sum"))
+        return m
+
+
 class FoldedSums(wiring.Component):
     """Multiplies each beat with the next weights from a table, and adds up each channel's terms.
 
@@ -197,12 +228,13 @@ class FoldedSums(wiring.Component):
     the way, and are exact at the end. Nothing stalls.
     """
 
-    def __init__(self, design: FoldedDesign, layout: Layout) -> None:
+    def __init__(self, design: FoldedDesign, layout: Layout, stage: Assembly | None = None) -> None:
+        """A `stage` may have the `GatedSum` as its part `GATED`, so that it is written once."""
         must_divide(len(design.weights), "channels", repeats=design.scan.repeats)
         must_divide(design.weights.shape[1], "taps", inputs=design.inputs)
         one_of((design.outputs,), group=layout.group)
         one_of((design.lanes,), lanes=layout.lanes)
-        self._design, self._layout = design, layout
+        self._design, self._layout, self._stage = design, layout, stage
         depth, width = design.table_size
         super().__init__(
             {
@@ -221,17 +253,23 @@ class FoldedSums(wiring.Component):
         entries = registered(m, self.entry, design.table_wait, name="waiting_weights")
         if design.adders:
             arrived = registered(m, arrived, name="beat")
-        values = [arrived.word_select(at, source.bits) for at in range(scan.span * scan.group)]
-        if not design.adders:
-            values = [operand(m, x, source.signed, f"tap{at}") for at, x in enumerate(values)]
+            silent = named(m, ~arrived, "silent")
+        else:
+            values = [
+                operand(m, arrived.word_select(at, source.bits), source.signed, f"tap{at}")
+                for at in range(scan.span * scan.group)
+            ]
 
-        terms, add = [], self._add_gated if design.adders else self._add_products
+        terms = []
         for lane, channel, name in self._layout.elements():
-            taps = values[lane * scan.stride // design.lanes * scan.group :][: design.inputs]
-            stored = entries.word_select(channel, design.inputs * design.weight_bits)
-            # A wire, or Amaranth would write the whole expression out again for each tap.
-            weights = named(m, stored ^ design.stored_inverse, f"{name}_weights", len(stored))
-            terms.append(named(m, add(m, taps, weights, name), f"{name}_term", design.sum_bits))
+            first = lane * scan.stride // design.lanes * scan.group
+            weights = entries.word_select(channel, design.inputs * design.weight_bits)
+            if design.adders:
+                taps = silent[first * source.bits : (first + design.inputs) * source.bits]
+                term = self._add_gated(m, taps, weights, name)
+            else:
+                term = self._add_products(m, values[first:][: design.inputs], weights, name)
+            terms.append(named(m, term, f"{name}_term", design.sum_bits))
         valid = strobe_after(m, self.i.valid, design.latency - Reduce.LATENCY, name="under_way")
 
         m.submodules.accumulate = accumulate = Reduce(
@@ -261,22 +299,13 @@ class FoldedSums(wiring.Component):
             return Cat(tile.index, group.index)
         return lookup(range(0, entries, tiles), group.index, len(self.address)) + tile.index
 
-    def _add_gated(self, m: Module, taps: list[Value], weights: Value, name: str) -> Value:
-        design = self._design
-        adders = design.adders
-        assert adders
-        # The registers' own set and reset pins do the gating, so it takes no LUT. A product
-        # that counts against the sum is kept inverted.
-        worths = _bit_products(design.scan.source, design.weight_bits)
-        gated = []
-        for at, bit in enumerate(bit for value in taps for bit in value):
-            tap, place = divmod(at, len(worths))
-            negative = sum(1 << i for i, worth in enumerate(worths[place]) if worth < 0)
-            gated.append(
-                Mux(bit, weights.word_select(tap, design.weight_bits) ^ negative, negative)
-            )
-        products = registered(m, Cat(gated), name=f"{name}_gated", attrs=GATED_BY_RESET)
-        return adders.build(m, products, adders.latency, name)
+    def _add_gated(self, m: Module, silent: Value, weights: Value, name: str) -> Value:
+        if self._stage and GATED in self._stage.parts:
+            ports = self._stage.instantiate(m, name, GATED)
+        else:
+            m.submodules[name] = ports = GatedSum(self._design)
+        m.d.comb += [ports.silent.eq(silent), ports.weights.eq(weights)]
+        return ports.sum
 
     def _add_products(self, m: Module, taps: list[Value], weights: Value, name: str) -> Value:
         design, terms = self._design, []

@@ -13,7 +13,7 @@ from pyrospike.hw.blocks.reduce import Reduce
 from pyrospike.hw.layout import Axis
 from pyrospike.hw.spiking.design import LayerDesign
 from pyrospike.hw.spiking.encoder import Repeat, TrainTable, Unroll
-from pyrospike.hw.spiking.folded import FoldedDesign, FoldedSums
+from pyrospike.hw.spiking.folded import GATED, FoldedDesign, FoldedSums, GatedSum
 from pyrospike.hw.spiking.kernel import Kernel, KernelDesign
 from pyrospike.hw.spiking.neurons import NeuronBank
 from pyrospike.hw.spiking.pad import PadRows
@@ -85,6 +85,8 @@ class SpikingLayerStage(Stage):
         )
         if isinstance(design.sums, KernelDesign):
             self.parts["kernel"] = Kernel(design.sums)
+        elif design.sums.adders and design.currents.lanes * design.currents.group > 1:
+            self.parts[GATED] = GatedSum(design.sums)
         for name, table in zip(TABLES, design.tables, strict=False):
             self.parts[name] = Parameters(table, design.storage, loadable=self.loadable)
 
@@ -102,7 +104,7 @@ class SpikingLayerStage(Stage):
             beats = feed(m, beats, "padding", padding)
         beats = feed(m, beats, "rows", rows)
         if isinstance(design.sums, FoldedDesign):
-            readers.append(FoldedSums(design.sums, design.currents))
+            readers.append(FoldedSums(design.sums, design.currents, self))
             beats = feed(m, beats, "sums", readers[-1])
         else:
             beats = self._unrolled_sums(m, beats)

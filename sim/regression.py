@@ -28,8 +28,7 @@ COVERAGE = "coverage.dat"  # as cocotb names it
 
 def _compile_verilator(design: Design, top: str, clock: str, *options: str) -> Path:
     sources = harness("cocotb.cpp", "probes.h")
-    half = CLOCK_NS * 1000 // 2 if clock == "aclk" else 1 << 62  # a stage's bench has its own clock
-    settings = f"#define CLOCK {clock}\n#define HALF_PERIOD {half}\n"
+    settings = f"#define CLOCK {clock}\n#define HALF_PERIOD {CLOCK_NS * 1000 // 2}\n"
     sources["cocotb.cpp"] = settings.encode() + sources["cocotb.cpp"]
     libraries = cocotb_tools.config.libs_dir
     program = verilate(design.verilog(), top, *options).program(

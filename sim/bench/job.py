@@ -13,9 +13,6 @@ from pyrospike.graph.decision import Results
 from pyrospike.graph.network import Network
 from pyrospike.graph.node import StreamState
 from pyrospike.hw.manifest import Design, load_design
-from pyrospike.sim.bench.pacing import CLOCK_NS as CLOCK_NS
-from pyrospike.sim.bench.pacing import pauses as pauses
-from pyrospike.sim.bench.watcher import Watcher as Watcher
 from pyrospike.sim.compare import first_mismatches
 
 JOB_VARIABLE = "PYROSPIKE_JOB"

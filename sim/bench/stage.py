@@ -5,7 +5,6 @@ from typing import Any
 
 import cocotb
 import numpy as np
-from cocotb.clock import Clock
 from cocotb.triggers import ClockCycles, RisingEdge, with_timeout
 
 from pyrospike.common.arrays import Ints, Traces
@@ -14,7 +13,9 @@ from pyrospike.graph.node import Record, Vertex
 from pyrospike.hw.layout import Layout
 from pyrospike.hw.manifest import Design
 from pyrospike.hw.stage import input_port
-from pyrospike.sim.bench.job import CLOCK_NS, Job, Watcher, assert_equal, pauses
+from pyrospike.sim.bench.job import Job, assert_equal
+from pyrospike.sim.bench.pacing import CLOCK_NS, all_high, doze, pauses, start_clock
+from pyrospike.sim.bench.watcher import Watcher
 from pyrospike.sim.bulk import watchdog_cycles
 from pyrospike.sim.stimulus import stress_codes
 
@@ -56,13 +57,11 @@ async def _send(dut: Any, port: str, beats: list[int]) -> None:
             valid.value = 0
             await RisingEdge(dut.clk)
         valid.value, payload.value = 1, beat
-        await RisingEdge(dut.clk)
-        while not ready.value:
-            await RisingEdge(dut.clk)
+        await all_high(dut.clk, ready)
     valid.value = 0
 
 
-async def _drain(dut: Any, count: int) -> None:
+async def _drain(dut: Any, count: int, latency: int) -> None:
     """Also holds the stage to the rule that a stalled beat stays as it is."""
     stalled = None
     for paused in pauses(400):
@@ -74,6 +73,7 @@ async def _drain(dut: Any, count: int) -> None:
         count -= offered is not None and not paused
         if not count:
             return
+        await doze(dut.o__valid, latency)
 
 
 async def _check(dut: Any, job: Job, codes: Ints, expected: Traces) -> None:
@@ -83,14 +83,15 @@ async def _check(dut: Any, job: Job, codes: Ints, expected: Traces) -> None:
     dut.rst.value, dut.o__ready.value = 1, 0
     for port in sources:
         dut[f"{port}__valid"].value = 0
-    Clock(dut.clk, CLOCK_NS, "ns").start(start_high=False)
+    start_clock(dut.clk)
     await ClockCycles(dut.clk, 2)
     dut.rst.value = 0
     watcher = Watcher(dut.clk, {name: (dut, probes)})
     for port, source in sources.items():
         cocotb.start_soon(_send(dut, port, _input_beats(job.design, source, codes, expected)))
     patience = 20 * samples * watchdog_cycles(job.design) * CLOCK_NS
-    await with_timeout(_drain(dut, samples * probes[-1].layout.beats), patience, "ns")
+    drained = _drain(dut, samples * probes[-1].layout.beats, job.design.manifest.interval_cycles)
+    await with_timeout(drained, patience, "ns")
     await ClockCycles(dut.clk, 100)
     assert_equal(expected, watcher.take(samples))
 

@@ -39,11 +39,7 @@ static bool report_changes() {
 
 // One time step. What Python writes at a clock edge reaches the wires only after that edge.
 static void settle(Vtop &top, bool woken) {
-    static bool was_high;
     do {
-        if (top.CLOCK && !was_high)
-            for (Probe &probe : probes) probe.sample();
-        was_high = top.CLOCK;
         top.eval();
         VerilatedVpi::clearEvalNeeded();
         if (!(woken |= report_changes())) return;
@@ -81,6 +77,8 @@ int main(int argc, char **argv) {
         context.time(std::min(next_edge, next_timer));
         woken = VerilatedVpi::callCbs(cbNextSimTime);
         if (context.time() == next_edge) {
+            if (!top.CLOCK)
+                for (Probe &probe : probes) probe.sample();
             top.CLOCK = !top.CLOCK;
             next_edge += HALF_PERIOD;
             woken |= report_changes();

@@ -14,6 +14,7 @@ from pyrospike.common.errors import ToolError
 from pyrospike.common.files import write_whole
 from pyrospike.common.processes import mortal_group
 from pyrospike.common.tools import run_program
+from pyrospike.graph.inputs import POISSON_ENCODER
 from pyrospike.hw.emit import core_module
 from pyrospike.hw.manifest import Design
 from pyrospike.sim.bench import GROUP_VARIABLE
@@ -125,10 +126,12 @@ def outcomes_in(output: Path) -> list[BenchResult]:
 
 
 def run_stages(job: Job) -> Iterator[BenchResult]:
-    """Each spiking layer alone, but for one behind a Poisson encoder, whose input has no probe."""
+    """Each stage of a spiking network alone, but not behind the encoder, which has no probe."""
     network = job.design.network
-    probed = network.spiking[1:] if network.input.poisson else network.spiking
-    for layer, _ in probed:
+    unprobed = {each.name for each in network.vertices if POISSON_ENCODER in each.inputs}
+    for layer in network.layers if network.spiking else ():
+        if layer.name in unprobed:
+            continue
         with draft_folder() as scratch:
             for each in run_regression(job, scratch, stage=layer.name):
                 yield BenchResult(test=f"{layer.name} {each['test']}", failure=each["failure"])

@@ -4,9 +4,11 @@ import contextlib
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 from xml.etree import ElementTree
 
 import cocotb_tools.config
+import msgspec
 from cocotb_tools.runner import get_runner
 
 from pyrospike.common.drafts import draft_folder
@@ -20,11 +22,13 @@ from pyrospike.hw.manifest import Design
 from pyrospike.sim.bench import GROUP_VARIABLE
 from pyrospike.sim.bench.job import JOB_VARIABLE, Job
 from pyrospike.sim.bench.pacing import CLOCK_NS
+from pyrospike.sim.listening import ListenerJob
 from pyrospike.sim.outputs import JUNIT, LOG, WAVEFORM
 from pyrospike.sim.results import BenchResult
 from pyrospike.sim.verilator import COVERAGE_FLAGS, harness, verilate
 
 COVERAGE = "coverage.dat"  # as cocotb names it
+_JOB = "job.npz"  # NumPy would add that ending to any other name
 
 
 def _compile_verilator(design: Design, top: str, clock: str, *options: str) -> Path:
@@ -48,6 +52,41 @@ def _compile_icarus(design: Design, top: str, folder: Path) -> Path:
         ["iverilog", "-g2001", "-f", "options", "-s", top, "-o", "sim.vvp", *sources], folder
     )
     return folder
+
+
+def _run_benches(
+    simulator: str,
+    built: Path,
+    top: str,
+    benches: list[str],
+    scratch: Path,
+    output: Path,
+    **options: Any,
+) -> None:
+    """The job is in `scratch`."""
+    # These are how the runner reports a failed test, and a simulator that died.
+    with contextlib.suppress(SystemExit, RuntimeError), mortal_group() as group:
+        get_runner(simulator).test(
+            test_module=[f"pyrospike.sim.bench.{bench}" for bench in benches],
+            hdl_toplevel=top,
+            hdl_toplevel_lang="verilog",
+            build_dir=built,
+            test_dir=scratch,
+            results_xml=str(scratch / JUNIT),
+            log_file=scratch / LOG,
+            extra_env={
+                JOB_VARIABLE: str(scratch / _JOB),
+                GROUP_VARIABLE: str(group),
+                "PYTHONWARNINGS": "ignore::DeprecationWarning",  # from cocotbext-axi
+                "COCOTB_REWRITE_ASSERTION_FILES": "*/sim/bench/*.py",
+            },
+            **options,
+        )
+    write_whole(output / LOG, (scratch / LOG).read_bytes())
+    if not (scratch / JUNIT).exists():
+        tail = (scratch / LOG).read_text(errors="replace").splitlines()[-20:]
+        raise ToolError("\n".join(["cocotb gave no results:", *tail]))
+    write_whole(output / JUNIT, (scratch / JUNIT).read_bytes())
 
 
 def run_regression(
@@ -85,32 +124,19 @@ def run_regression(
             built = _compile_icarus(job.design, top, scratch)
         else:
             built = _compile_verilator(job.design, top, "clk" if stage else "aclk", *options)
-        job.save(scratch / "job.npz")
-        # These are how the runner reports a failed test, and a simulator that died.
-        with contextlib.suppress(SystemExit, RuntimeError), mortal_group() as group:
-            get_runner("icarus" if icarus else "verilator").test(
-                test_module=[f"pyrospike.sim.bench.{bench}" for bench in benches],
-                hdl_toplevel=top,
-                hdl_toplevel_lang="verilog",
-                build_dir=built,
-                test_dir=scratch,
-                results_xml=str(scratch / JUNIT),
-                log_file=scratch / LOG,
-                extra_env={
-                    JOB_VARIABLE: str(scratch / "job.npz"),
-                    GROUP_VARIABLE: str(group),
-                    "PYTHONWARNINGS": "ignore::DeprecationWarning",  # from cocotbext-axi
-                    "COCOTB_REWRITE_ASSERTION_FILES": "*/sim/bench/*.py",
-                },
-                test_args=[WAVEFORM] if waves else [],
-                test_filter=only,
-                seed=seed,
-            )
-        write_whole(output / LOG, (scratch / LOG).read_bytes())
-        if not (scratch / JUNIT).exists():
-            tail = (scratch / LOG).read_text(errors="replace").splitlines()[-20:]
-            raise ToolError("\n".join(["cocotb gave no results:", *tail]))
-        write_whole(output / JUNIT, (scratch / JUNIT).read_bytes())
+        job.save(scratch / _JOB)
+        simulator, arguments = "icarus" if icarus else "verilator", [WAVEFORM] if waves else []
+        _run_benches(
+            simulator,
+            built,
+            top,
+            benches,
+            scratch,
+            output,
+            test_args=arguments,
+            test_filter=only,
+            seed=seed,
+        )
         for name in kept:
             shutil.move(scratch / name, output / name)
     return outcomes_in(output)
@@ -123,6 +149,14 @@ def outcomes_in(output: Path) -> list[BenchResult]:
         failure = faults[0].get("message") or "failed" if faults else None
         outcomes.append(BenchResult(test=case.attrib["name"], failure=failure))
     return outcomes
+
+
+def run_listener_bench(design: Design, module: str, job: ListenerJob) -> list[BenchResult]:
+    built = _compile_verilator(design, module, "clk")
+    with draft_folder() as scratch, draft_folder() as output:
+        write_whole(scratch / _JOB, msgspec.json.encode(job))
+        _run_benches("verilator", built, module, ["listener"], scratch, output, seed=0)
+        return outcomes_in(output)
 
 
 def run_stages(job: Job) -> Iterator[BenchResult]:

@@ -4,12 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import soundfile
 import soxr
-from detectors import small_listener
+from detectors import build_design, small_listener
 from msgspec import structs
 
 from pyrospike.boards.catalog import load_board
 from pyrospike.commands.build import plan_core
+from pyrospike.commands.microphone import check_microphone
 from pyrospike.commands.scenes import PlayedSound, differences, expected_of, play
 from pyrospike.common.errors import InputError
 from pyrospike.data.audio import monitor, synthetic
@@ -133,3 +135,13 @@ def test_the_verilog_alarms_and_faults_as_listen_does(hasty):
 def test_a_missing_microphone_never_lowers_the_fault_pin(hasty):
     (found,) = play(*hasty, [PlayedSound("nothing", np.zeros(RATE * 4 // 10, np.float32))])
     assert found["mismatches"] == 0 and found["fault_at"] < 0.4 and found["alarm_at"] is None
+
+
+def test_verify_plays_a_recording_and_runs_the_listener_under_cocotb(tmp_path):
+    design = build_design(small_listener(SMALL), tmp_path, microphone="i2s", clock_mhz=CLOCK_MHZ)
+    soundfile.write(recording := tmp_path / "fire.wav", crackle(0.35), RATE)
+    found = check_microphone(design, None, None, None, [recording], cocotb=None, jobs=1)
+    (scene,) = found["scenes"]
+    assert (scene["windows"], scene["mismatches"]) == (1, 0)
+    assert [each["failure"] for each in found["cocotb"]] == [None, None]
+    assert found["against_librosa"]["codes_within_one"] == 1

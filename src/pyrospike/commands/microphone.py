@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from msgspec import structs
 
-from pyrospike.commands.scenes import play, recorded_scenes, usual_scenes
+from pyrospike.commands.scenes import bench_job, expected_of, play, recorded_scenes, usual_scenes
 from pyrospike.data.audio import synthetic
 from pyrospike.data.audio.dataset import find_part
 from pyrospike.data.audio.fixed_mel import FixedMel, clip_features
@@ -19,6 +19,7 @@ from pyrospike.hw.manifest import Design
 from pyrospike.hw.microphone.top import listener_module
 from pyrospike.report.results import FrontEndComparison, MicrophoneFindings
 from pyrospike.sim.listening import ListenerSimulator
+from pyrospike.sim.regression import run_listener_bench
 
 log = logging.getLogger(__name__)
 
@@ -48,6 +49,14 @@ def check_microphone(
         "scenes": play(listener, trained, network, simulator, scenes, jobs),
         "cocotb": [],
     }
+    if cocotb is not False:
+        log.info("Running the listener under cocotb")
+        sound, frontend = scenes[0].sound, listener.frontend
+        frames = max(BENCH_CYCLES // listener.frame_cycles, listener.form.shape[0])
+        if not cocotb:
+            sound = sound[: frames * frontend.hop + frontend.window // 2]
+        job = bench_job(listener, expected_of(listener, trained, network, sound))
+        findings["cocotb"] = run_listener_bench(design, module, job)
     return findings
 
 

@@ -10,7 +10,8 @@ from pyrospike.common.arrays import Floats
 from pyrospike.model.csnn.layers import live_part
 from pyrospike.model.csnn.network import as_batch, network_of
 from pyrospike.model.spiking.graph import FloatGraph
-from pyrospike.model.spiking.layer import FloatLayer, FloatNeurons
+from pyrospike.model.spiking.layer import FloatLayer
+from pyrospike.model.spiking.neurons import FloatNeurons
 from pyrospike.model.trained import FloatModel
 
 

@@ -182,7 +182,7 @@ def run_link(link: Link, sources: Sequence[Tensor]) -> Tensor:
 
 
 def run_graph(
-    graph: FloatGraph, x: Tensor, outputs: dict[str, Tensor] | None = None, *, precise: bool = False
+    graph: FloatGraph, x: Tensor, outputs: dict[str, Tensor] | None = None
 ) -> Iterator[Activity]:
     """Each layer's activity. `outputs` is filled with what the input and every node give."""
     outputs = {} if outputs is None else outputs
@@ -190,20 +190,11 @@ def run_graph(
     for node in graph.nodes:
         sources = [outputs[name] for name in inputs_of(node)]
         if isinstance(node, FloatLayer):
-            activity = run_layer(node, sources[0], graph.steps, sources[1:], precise=precise)
+            activity = run_layer(node, sources[0], graph.steps, sources[1:])
             outputs[node.name] = activity.output
             yield activity
         else:
             outputs[node.name] = run_link(node, sources)
-
-
-def run_layers(
-    layers: Sequence[FloatLayer], x: Tensor, steps: int, *, precise: bool = False
-) -> Iterator[Activity]:
-    """Of layers that need no links."""
-    _, _, channels, rows, columns = x.shape
-    graph = FloatGraph((rows, columns, channels), len(x), steps, tuple(layers))
-    return run_graph(graph, x, precise=precise)
 
 
 def largest_map(graph: FloatGraph) -> int:

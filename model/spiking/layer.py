@@ -6,8 +6,7 @@ import numpy as np
 from msgspec import Struct
 
 from pyrospike.common.arrays import Floats
-from pyrospike.model.spiking.neurons import FloatNeurons as FloatNeurons
-from pyrospike.model.spiking.neurons import Reset as Reset
+from pyrospike.model.spiking.neurons import FloatNeurons
 
 Readout = Literal["spikes", "membrane sum", "last membrane"]
 Pair = tuple[int, int]  # rows, columns

@@ -53,7 +53,7 @@ def test_the_float_graph_fires_as_the_trained_network(options):
     given = engine.from_positions(graph.first_input(x), torch.float64)
     expected = trained.double().norm(torch.tensor(x).double().permute(0, 3, 1, 2))
     expected = live_part(trained.layers(), expected)[None]
-    activities = engine.run_layers(graph.layers, given, graph.steps)
+    activities = engine.run_graph(graph, given)
     for layer, activity in zip(trained.layers(), activities, strict=True):
         with torch.no_grad():
             expected = layer(expected)

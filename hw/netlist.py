@@ -113,7 +113,8 @@ def _rtlil(
     name: str, component: wiring.Component, fragment: Fragment, pins: tuple[str, ...]
 ) -> str:
     # A register takes the first of its names that Amaranth meets, which should be its own.
-    fragment.statements["comb"] = fragment.statements.pop("comb", [])
+    if "comb" in fragment.statements:
+        fragment.statements["comb"] = fragment.statements.pop("comb")
     text = rtlil.convert(_Top(fragment, ports_of(component), pins), name=name, emit_src=False)
     return _MODULE_ATTRIBUTE.sub("", _ELEMENT_ALIAS.sub("", text))
 

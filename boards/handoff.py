@@ -62,6 +62,7 @@ class CoreFacts:
     golden_vectors: int
     source: str | None  # "audio" or "sensors", where it has a C front end
     hop_bytes: int = 0  # of a streaming core's packet
+    keeps_state: bool = False  # a hop is a step of a sequence
     hop_seconds: float = 0  # between windows of sound, by default
     rate: int = 0
     clip_samples: int = 0

@@ -16,9 +16,9 @@ from pyrospike.detection.follower import usual_hop
 from pyrospike.firmware.audio import tables as audio_tables
 from pyrospike.firmware.floats.files import float_files
 from pyrospike.firmware.sensors import tables as sensor_tables
-from pyrospike.graph import integer
 from pyrospike.graph.inputs import InputFormat
 from pyrospike.graph.network import Network
+from pyrospike.graph.steps import run_samples
 from pyrospike.hw.bus import registers
 from pyrospike.hw.bus.axi import BUS_BYTES
 from pyrospike.hw.layout import BUS_BITS, input_layout, input_words
@@ -114,7 +114,7 @@ def firmware_files(
         "slot": slot,
         "model_hash": network_hash(network),
         "buffer": Buffer.of(network),
-        "vectors": _vectors(network.whole, golden),
+        "vectors": _vectors(network, golden),
         "latency_cycles": latency_cycles,
         "interval_cycles": interval_cycles,
         "interval_microseconds": interval,
@@ -142,6 +142,8 @@ def firmware_files(
         files |= {f"{place}/{p.name}": p.read_text() for p in (_HERE / folder).glob("*.[ch]")}
     for name in _FOR_A_DMA if network.streaming else _FOR_A_STREAM:
         del files[f"lib/{name}"]
+    if network.keeps_state:
+        del files["lib/hops.c"], files["lib/hops.h"]
     files |= {f"lib/{name}": render(_HERE / f"templates/{name}.j2", **values) for name in generated}
     if source:
         files |= _front_end_files(trained, network, source)
@@ -152,8 +154,8 @@ def firmware_files(
 
 
 def _vectors(network: Network, codes: Ints) -> list[tuple[int, int, list[int], list[int]]]:
-    results = integer.run(network, codes)
-    columns = results.labels, results.flags, results.scores, input_words(network.input, codes)
+    results = run_samples(network, codes)
+    columns = results.labels, results.flags, results.scores, input_words(network.whole.input, codes)
     return list(zip(*(column.tolist() for column in columns), strict=True))
 
 

@@ -9,6 +9,7 @@ from pyrospike.boards.resources import Resources
 from pyrospike.graph.decision import Flag
 from pyrospike.graph.network import Network
 from pyrospike.hw.assembly import Assembly
+from pyrospike.hw.blocks.saturation import SaturationFlag
 from pyrospike.hw.bus.aligner import RowAligner
 from pyrospike.hw.bus.axi import AXI_LITE, AXI_STREAM, axi_stream
 from pyrospike.hw.bus.control import Control
@@ -46,6 +47,9 @@ class InferenceCore(Assembly):
     If `network.streaming`, a packet is a hop of an endless input. Results are flagged, with scores
     of zero, until `network.hops_to_fill` good packets have come in a row. The register DATA can
     take the place of both streams.
+
+    If `network.keeps_state`, a hop is one step of a sequence, which a reset starts. After a bad
+    packet, a gap or a saturation, every result is flagged until the next reset.
     """
 
     def __init__(
@@ -83,7 +87,8 @@ class InferenceCore(Assembly):
         m.submodules.control = control = Control(
             layout.beats, self._image.words if self._image else 0
         )
-        framer = Framer(self._bus, self._device, self._network.hops_to_fill if streaming else None)
+        hops = self._network.hops_to_fill if streaming else None
+        framer = Framer(self._bus, self._device, hops, lasting=self._network.keeps_state)
         scores = self.stages[-1].o.p.shape()
         if self._network.decides:
             decision = Decision(scores, self._network.alarm)
@@ -106,10 +111,12 @@ class InferenceCore(Assembly):
             m.submodules.aligner = aligner = hold(RowAligner(self._bus))
             wiring.connect(m, framer.o, aligner.i)
             codes = aligner.o
-        stages = []
+        stages, saturations = [], []
         for stage in self.stages:
             ports = self.instantiate(m, stage_instance(stage.name), stage.name, stage_reset)
             stages.append(ports)
+            if stage.saturates:
+                saturations.append(ports.saturation)
             if stage.loadable:
                 wiring.connect(m, words, ports.load_i)
                 words = ports.load_o
@@ -126,6 +133,13 @@ class InferenceCore(Assembly):
             # Until then, the stages work on whatever their memories held.
             is_unfilled = (framer.receipts.p.flags & Flag.NOT_FILLED.value).any()
             m.d.comb += decision.scores.p.eq(Mux(is_unfilled, 0, scores.p))
+            if saturations:
+                m.submodules.saturation = saturation = hold(SaturationFlag(len(saturations)))
+                for at, port in enumerate(saturations):
+                    wiring.connect(m, port, getattr(saturation, f"stage{at}"))
+                m.d.comb += saturation.sequence.eq(control.samples)
+                with m.If(saturation.flag & ~is_unfilled):
+                    m.d.comb += decision.scores.p.flags.eq(scores.p.flags | Flag.SATURATED.value)
         wiring.connect(m, packets, framer.i)
         wiring.connect(m, decision.o, results)
         wiring.connect(m, wiring.flipped(self.s_axi), control.bus)

@@ -1,17 +1,17 @@
 """A built design on disk: its Verilog, its model, and what was planned."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from pyrospike.boards.catalog import Board
 from pyrospike.boards.resources import Resources
 from pyrospike.common.errors import InputError
 from pyrospike.common.files import entries_of
-from pyrospike.graph.hops import in_hops
 from pyrospike.graph.network import Network
+from pyrospike.graph.steps import StepNetwork, as_stream
 from pyrospike.hw.bus.width import InputBus
 from pyrospike.hw.emit import axi_module
 from pyrospike.hw.layout import input_layout
@@ -22,7 +22,7 @@ from pyrospike.hw.record import MODEL as MODEL
 from pyrospike.hw.record import DesignRecord, decode_manifest, read_record
 from pyrospike.hw.stage import Probe
 from pyrospike.model.trained import FloatModel
-from pyrospike.modelfile import load_model
+from pyrospike.modelfile import Model, load_model
 
 RTL = "rtl"
 MAPPED = "mapped"
@@ -66,11 +66,19 @@ class Design:
     folder: Path
     manifest: Manifest
     trained: FloatModel
-    network: Network  # as the core runs it: in hops, if it streams
+    network: Network  # as the core runs it: in hops or steps, if it streams
 
     @property
     def bus(self) -> InputBus:
         return InputBus(input_layout(self.network.input), self.manifest.bus_bits)
+
+    def for_steps(self, steps: int) -> "Design":
+        """The same core, for samples of another length. Only one that keeps its state takes any."""
+        if not isinstance(self.network, StepNetwork) or steps == self.network.model.steps:
+            return self
+        model = Model(self.trained, self.network.model).for_steps(steps)
+        network = structs.replace(self.network, model=model.integer)
+        return replace(self, trained=model.trained, network=network)
 
     def verilog(self) -> dict[str, bytes]:
         paths = entries_of(self.folder / RTL) if (self.folder / RTL).is_dir() else []
@@ -93,5 +101,5 @@ def load_design(folder: Path) -> Design:
     model = load_model(folder / MODEL)
     if model.integer is None:
         raise InputError(f"{folder / MODEL}: is not quantized. Run `pyrospike build` again.")
-    network = in_hops(model.integer) if manifest.stream else model.integer
+    network = as_stream(model.integer) if manifest.stream else model.integer
     return Design(folder, manifest, model.trained, network)

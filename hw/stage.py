@@ -10,6 +10,7 @@ from amaranth.lib.wiring import In, Out
 from pyrospike.graph.decision import Flag
 from pyrospike.hw.assembly import Assembly
 from pyrospike.hw.blocks.parameters import LOAD_PORTS
+from pyrospike.hw.blocks.saturation import SATURATION
 from pyrospike.hw.layout import Axis, Layout
 
 
@@ -63,9 +64,12 @@ class Stage(Assembly):
         *,
         loadable: bool = False,
         others: Sequence[object] = (),
+        saturates: bool = False,
     ) -> None:
-        self.name, self.loadable = name, loadable
+        self.name, self.loadable, self.saturates = name, loadable, saturates
         self.probes = {probe.name: probe for probe in probes}
         ports = {input_port(at): In(stream.Signature(x)) for at, x in enumerate([i, *others])}
         ports["o"] = Out(stream.Signature(o))
+        if saturates:
+            ports["saturation"] = Out(SATURATION)
         super().__init__(ports | (LOAD_PORTS if loadable else {}))

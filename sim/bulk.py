@@ -9,7 +9,8 @@ import numpy as np
 from pyrospike.common.arrays import Ints, Traces
 from pyrospike.common.processes import run_child
 from pyrospike.graph import integer
-from pyrospike.graph.decision import Results
+from pyrospike.graph.decision import Flag, Results
+from pyrospike.graph.steps import StepNetwork
 from pyrospike.hw.bus.axi import BUS_BYTES
 from pyrospike.hw.core import stage_instance
 from pyrospike.hw.layout import input_words
@@ -36,10 +37,12 @@ class BulkRun:
     traces: Traces  # the probes, then the result packets
     latency_cycles: int  # of the first sample
     wrong_hops: list[Mismatch] = field(default_factory=list)  # numbered by their samples
+    saturated: frozenset[int] = frozenset()  # samples that only `wrong_hops` can judge
 
     def mismatches(self, results: Results, traces: Traces, alarm: int) -> list[Mismatch]:
         packets = packet_traces(expected_headers(results, alarm), results.scores)
-        found = [*first_mismatches(traces | packets, self.traces), *self.wrong_hops]
+        whole = first_mismatches(traces | packets, self.traces)
+        found = [each for each in whole if each.sample not in self.saturated] + self.wrong_hops
         first = {each.sample: each for each in reversed(found)}
         return [first[sample] for sample in sorted(first)]
 
@@ -72,6 +75,8 @@ class BulkSimulator:
         network = self._design.network
         if not network.streaming:
             return self.run(codes)
+        if isinstance(network, StepNetwork):
+            return self._run_sequences(network, codes)
         hops, fill = network.packets_of(codes), network.hops_to_fill
         run, last = self.run(hops), np.s_[fill - 1 :: fill]
         wrong_hops = [
@@ -82,6 +87,25 @@ class BulkSimulator:
         traces = network.traces_of_samples(run.traces)
         traces["result.scores"] = run.traces["result.scores"][last]
         return BulkRun(results, traces, run.latency_cycles, wrong_hops)
+
+    def _run_sequences(self, network: StepNetwork, codes: Ints) -> BulkRun:
+        """Each after a reset. Every step is checked against the streaming model."""
+        results, parts, wrong_steps = [], [], list[Mismatch]()
+        for sample in range(len(codes)):
+            steps = network.packets_of(codes[sample : sample + 1])
+            run = self.run(steps)
+            wrong_steps += [
+                replace(each, sample=sample, detail=f"packet {each.sample}, {each.detail}")
+                for each in run.mismatches(*integer.trace(network, steps), network.alarm)[:1]
+            ]
+            results.append(network.result_of_sample(run.results))
+            parts.append(network.traces_of_samples(run.traces))
+        joined = Results.joined(results)
+        traces = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        traces["result.scores"] = joined.scores.reshape(len(codes), 1, 1, 1, -1)
+        # A whole sample's model has no limits, so a sequence that met one is not held to it.
+        saturated = frozenset(np.flatnonzero(joined.flags & Flag.SATURATED).tolist())
+        return BulkRun(joined, traces, run.latency_cycles, wrong_steps, saturated)
 
     def run(self, codes: Ints, *, probed: bool = True) -> BulkRun:
         """Sends the packets without a gap, after a reset."""
@@ -102,7 +126,7 @@ class BulkSimulator:
         data, keep, last = beats.view("<u4").reshape(-1, 3).T
         if (keep != (1 << BUS_BYTES) - 1).any():
             raise BrokenCore("a result word lacks bytes: TKEEP is not all ones")
-        size = 1 + network.classes
+        size = 1 + network.score_count
         if not np.array_equal(last, np.arange(len(codes) * size) % size == size - 1):
             raise BrokenCore(
                 f"expected {len(codes)} result packets of {size} words, but got {len(data)} words "

@@ -112,6 +112,8 @@ def run_regression(
         benches.append("loading")
     if job.design.network.streaming and not stage:
         benches.append("stream")
+    if job.design.network.keeps_state and not stage:
+        benches.append("sequence")
     options, kept = [], []
     if waves:
         options.append("--trace")

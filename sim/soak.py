@@ -108,7 +108,12 @@ def _play(
 
 
 def _expected(network: Network, episode: Episode) -> Results:
-    """A streaming core starts anew after each bad packet."""
+    """A window starts anew after each bad packet, and a state is lost for good."""
+    if network.keeps_state:
+        scores, flags, _ = vars(integer.run(network, episode.codes)).values()
+        is_lost = episode.faults.cumsum() > 0
+        scores[is_lost], flags[is_lost] = 0, Flag.NOT_FILLED
+        return decide(scores, flags, network.alarm)
     if not network.streaming:
         return integer.run(network, episode.codes)
     restarts = np.flatnonzero(episode.faults[:-1]) + 1

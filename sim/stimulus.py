@@ -53,6 +53,8 @@ def random_episode(
 ) -> Episode:
     form, count = network.input, windows + network.hops_to_fill - 1
     codes, bad_share = stress_codes(form, count, rng), BAD_SHARE / network.hops_to_fill
+    if network.keeps_state:  # one bad packet spoils all that follow
+        bad_share /= max(count * BAD_SHARE, 1)
     drawn = (_packet(words, bad_share, rng) for words in input_words(form, codes))
     narrow, faults = zip(*drawn, strict=True)
     packets = [_in_beats(packet, bus.beat_words, rng) for packet in narrow]

@@ -103,7 +103,10 @@ class Core:
         Results have a fault until a window has filled: at first, and after any gap or failure.
         """
         self._require_stream()
-        return self._answer(self._c.pyro_core_feed, hop, self._facts["hop_bytes"])
+        answer = self._answer(self._c.pyro_core_feed, hop, self._facts["hop_bytes"])
+        if self._facts["keeps_state"]:  # the scores of one step
+            return replace(answer, scores=answer.scores[: len(self.classes)])
+        return answer
 
     def gap(self) -> None:
         """Says that input was lost, or cannot be trusted, since the last `feed`."""

@@ -7,7 +7,7 @@
 #include "port.h"
 #include "registers.h"
 #include "transport.h"
-#if PYRO_STREAM
+#if PYRO_STREAM && !PYRO_SEQUENCE
 #include "hops.h"
 #endif
 
@@ -102,7 +102,7 @@ static pyro_status exchange(const void *packet, pyro_result *result)
     if (status != PYRO_OK) return status;
 
     const uint32_t header = answer.header;
-    memcpy(result->scores, answer.scores, sizeof result->scores);
+    memcpy(result->scores, answer.scores, sizeof answer.scores);
     result->valid = FIELD(header, PYRO_RESULT_VALID);
     result->label = FIELD(header, PYRO_RESULT_LABEL_HIGH) << 8 | FIELD(header, PYRO_RESULT_LABEL);
     result->flags = FIELD(header, PYRO_RESULT_FLAGS);
@@ -117,8 +117,46 @@ static pyro_status exchange(const void *packet, pyro_result *result)
 }
 
 #if PYRO_STREAM
-/* What the core's window holds: nothing that may be built on, a sample, or the caller's hops. */
+/* What the core holds: nothing that may be built on, a sample, or the caller's hops. */
 static enum { NOTHING, SAMPLE, HOPS } contents;
+#endif
+
+#if PYRO_SEQUENCE
+/* A core that is still busy got a word too many, and would answer a step late from then on. */
+static pyro_status send_step(const void *step, pyro_result *result)
+{
+    const pyro_status status = exchange(step, result);
+    if (status != PYRO_OK) return status;
+    if (get(PYRO_REG_STATUS) & PYRO_STATUS_BUSY_MASK) return PYRO_FRAMING;
+    return result->flags & PYRO_ERRORS_NOT_FILLED_MASK ? PYRO_LOST_WINDOW : PYRO_OK;
+}
+
+static pyro_status send_next_hop(const void *step, pyro_result *result)
+{
+    const pyro_status status = contents == HOPS ? PYRO_OK : reset();
+    contents = HOPS;
+    return status == PYRO_OK ? send_step(step, result) : status;
+}
+
+/* In a sample's packet, steps are the inner loop. */
+static pyro_status send_sample(const void *sample, pyro_result *result)
+{
+    static uint32_t step[PYRO_INPUT_BYTES / sizeof(uint32_t)];
+    static int32_t scores[PYRO_SCORES];
+    const uint8_t *const bytes = sample;
+    pyro_status status = reset();
+    contents = SAMPLE;
+    for (size_t at = 0; status == PYRO_OK && at < PYRO_HOPS_TO_FILL; at++) {
+        for (size_t word = 0; word < sizeof step / sizeof *step; word++)
+            memcpy(&step[word], bytes + (word * PYRO_HOPS_TO_FILL + at) * sizeof *step, sizeof *step);
+        status = send_step(step, result);
+        const size_t place = at * PYRO_PACKET_SCORES % PYRO_SCORES;
+        memcpy(scores + place, result->scores, PYRO_PACKET_SCORES * sizeof *scores);
+    }
+    memcpy(result->scores, scores, sizeof scores);
+    return status;
+}
+#elif PYRO_STREAM
 static size_t hops_missing;
 
 static void tell_of_gap(void)

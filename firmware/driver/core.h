@@ -53,7 +53,10 @@ pyro_status pyro_core_classify(const void *packet, pyro_result *result);
 #if PYRO_STREAM
 /* For a caller that keeps no window itself: gives the core the next PYRO_INPUT_BYTES of a stream.
  * Results are flagged until PYRO_HOPS_TO_FILL hops have come in a row, with no gap, failure, start
- * or classified sample among them. */
+ * or classified sample among them.
+ *
+ * With PYRO_SEQUENCE a hop is a step, and its result has only PYRO_PACKET_SCORES. After any of
+ * those the next step starts a new sequence, from neurons at rest. */
 pyro_status pyro_core_feed(const void *hop, pyro_result *result);
 
 /* Call this wherever input was lost or cannot be trusted. */

@@ -11,7 +11,7 @@
 
 typedef struct {
     uint32_t header;
-    int32_t scores[PYRO_SCORES];
+    int32_t scores[PYRO_PACKET_SCORES];
 } pyro_answer;
 
 /* Drops whatever is under way outside the core, and stays halted. */

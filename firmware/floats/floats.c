@@ -41,28 +41,33 @@ const char *pyro_encode(const float *x, uint32_t *packet)
     return encode(x, PYRO_SAMPLE_STEPS, packet);
 }
 
-void pyro_decode(const pyro_result *result, pyro_output *output)
+static void decode(const pyro_result *result, size_t count, pyro_output *output)
 {
     const pyro_scale *const scales = pyro_core_scales();
-    for (size_t at = 0; at < PYRO_SCORES; at++) {
+    for (size_t at = 0; at < count; at++) {
         const pyro_scale scale = scales[at % PYRO_CLASSES];
         output->values[at] = (float)(scale.offset + (double)scale.step * result->scores[at]);
     }
     output->label = result->label;
 #if PYRO_LABEL_FROM_SCORES
-    const int32_t *const last = result->scores + PYRO_SCORES - PYRO_CLASSES;
+    const int32_t *const last = result->scores + count - PYRO_CLASSES;
     for (uint32_t label = 0; label < PYRO_CLASSES; label++)
         if (last[label] > last[output->label]) output->label = label;
 #endif
 }
 
-static const char *conclude(const char *misfit, pyro_status status, const pyro_result *result,
-                            pyro_output *output)
+void pyro_decode(const pyro_result *result, pyro_output *output)
 {
-    pyro_decode(result, output);
+    decode(result, PYRO_SCORES, output);
+}
+
+static const char *conclude(const char *misfit, pyro_status status, const pyro_result *result,
+                            size_t count, pyro_output *output)
+{
+    decode(result, count, output);
     if (PYRO_DETECTOR && misfit) output->label = PYRO_ALARM_CLASS;
     if (status == PYRO_OK && misfit) return misfit;
-    for (size_t at = 0; status != PYRO_OK && at < PYRO_SCORES; at++) output->values[at] = NAN;
+    for (size_t at = 0; status != PYRO_OK && at < count; at++) output->values[at] = NAN;
     return pyro_core_fault(status, result);
 }
 
@@ -71,5 +76,17 @@ const char *pyro_run(const float *x, pyro_output *output)
     static uint32_t packet[PYRO_PACKET_BYTES / sizeof(uint32_t)];
     static pyro_result result;
     const char *const misfit = pyro_encode(x, packet);
-    return conclude(misfit, pyro_core_classify(packet, &result), &result, output);
+    return conclude(misfit, pyro_core_classify(packet, &result), &result, PYRO_SCORES, output);
 }
+
+#if PYRO_SEQUENCE
+const char *pyro_step(const float *x, pyro_output *output)
+{
+    static uint32_t packet[PYRO_STEP_WORDS];
+    static pyro_result result;
+    const char *const misfit = encode(x, 1, packet);
+    const pyro_status status = pyro_core_feed(packet, &result);
+    if (misfit) pyro_core_gap(); /* the neurons have taken in something else than x */
+    return conclude(misfit, status, &result, PYRO_PACKET_SCORES, output);
+}
+#endif

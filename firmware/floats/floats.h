@@ -16,8 +16,9 @@ typedef struct {
 const char *pyro_run(const float *x, pyro_output *output);
 
 #if PYRO_SEQUENCE
-/* Gives the core the next PYRO_STEP_FLOATS floats of a sequence. The first step, and the first
- * after pyro_core_gap() or a failure, starts from neurons at rest. */
+/* Gives the core the next PYRO_STEP_FLOATS floats of a sequence, and sets the first PYRO_CLASSES
+ * values. The first step starts from neurons at rest, as does the next after pyro_core_gap(),
+ * pyro_run(), a failure or an input that the codes cannot hold. */
 const char *pyro_step(const float *x, pyro_output *output);
 #endif
 

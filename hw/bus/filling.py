@@ -14,11 +14,13 @@ class Filling(wiring.Component):
     A packet is `under_way` from its first beat to its last, and ends a cycle later. It is good
     unless it is `bad` as it ends, or a `gap` fell while it was under way. A gap between two packets
     also breaks the row.
+
+    If `lasting`, only a reset mends a broken row.
     """
 
-    def __init__(self, hops: int) -> None:
+    def __init__(self, hops: int, *, lasting: bool = False) -> None:
         at_least(1, hops=hops)
-        self._hops = hops
+        self._hops, self._lasting = hops, lasting
         super().__init__(
             {"under_way": In(1), "ends": In(1), "bad": In(1), "gap": In(1), "filled": Out(1)}
         )
@@ -29,7 +31,10 @@ class Filling(wiring.Component):
         broken = Signal()
         good = named(m, ~self.bad & ~broken, "good")
         m.d.comb += self.filled.eq(good & (missing == 0))
-        m.d.sync += broken.eq(self.gap & self.under_way | broken & ~self.ends)
+        if self._lasting:
+            m.d.sync += broken.eq(broken | self.gap | self.ends & self.bad)
+        else:
+            m.d.sync += broken.eq(self.gap & self.under_way | broken & ~self.ends)
         with m.If(self.gap | self.ends & ~good):
             m.d.sync += missing.eq(missing.init)
         with m.Elif(self.ends & (missing != 0)):

@@ -31,15 +31,24 @@ class Framer(wiring.Component):
 
     If `hops_to_fill`, packets are hops, and the time is that of the last beat. A receipt is flagged
     unless it ends `hops_to_fill` good packets in a row, with no `gap` among them.
+
+    If `lasting`, every receipt after a bad packet or a gap is flagged, until a reset.
     """
 
     LATENCY = 1
     RECEIPT_LATENCY = 1 + Queue.LATENCY
     WIDER_COST = Resources(lut=33, ff=64)  # for each further word in a beat
 
-    def __init__(self, bus: InputBus, device: Device, hops_to_fill: int | None = None) -> None:
+    def __init__(
+        self,
+        bus: InputBus,
+        device: Device,
+        hops_to_fill: int | None = None,
+        *,
+        lasting: bool = False,
+    ) -> None:
         at_most(BUS_BITS, width=bus.words.width)
-        self._bus, self._hops_to_fill = bus, hops_to_fill
+        self._bus, self._hops_to_fill, self._lasting = bus, hops_to_fill, lasting
         # A receipt goes on into an adder and the decision, for which block RAM is too slow.
         self._storage = Storage(device, luts_per_bram=1000)
         super().__init__(
@@ -123,7 +132,7 @@ class Framer(wiring.Component):
         """The flag for a packet that ends."""
         if not self._hops_to_fill:
             return Const(0)
-        m.submodules.filling = filling = Filling(self._hops_to_fill)
+        m.submodules.filling = filling = Filling(self._hops_to_fill, lasting=self._lasting)
         m.d.comb += [
             filling.under_way.eq(under_way),
             filling.ends.eq(ends),

@@ -23,6 +23,7 @@ from pyrospike.hw.plan.menus import Menu, menus_of
 from pyrospike.hw.plan.search import Designs, search
 from pyrospike.hw.plan.trains import with_trains
 from pyrospike.hw.spiking.design import LayerDesign
+from pyrospike.hw.spiking.general import NeuronsDesign
 
 Goal = Literal["fast", "small"]
 SMALL_LATENCY = 1_500_000  # 15 ms at 100 MHz, inside one 20 ms audio frame
@@ -88,7 +89,9 @@ class Plan:
     def interval(self) -> int:
         """The cycles after a packet's first beat, by which the core has come to rest."""
         layers = (each for each in self.designs.values() if isinstance(each, LayerDesign))
-        return self._from_first_beat + sum(each.scan.beats_ahead for each in layers)
+        neurons = (each for each in self.designs.values() if isinstance(each, NeuronsDesign))
+        resting = max((each.cycles_to_rest for each in neurons), default=0)
+        return self._from_first_beat + sum(each.scan.beats_ahead for each in layers) + resting
 
     @cached_property
     def _from_first_beat(self) -> int:
@@ -158,6 +161,10 @@ def choose(plans: list[Plan], budget: Resources, goal: Goal, latency: int | None
     fitting = [plan for plan in plans if plan.fits(budget)]
     if not fitting:
         raise InputError(_why_too_large(plans, budget))
+    if goal == "fast" and latency is None and fitting[0].network.keeps_state:
+        # Feedback that is worked out after a result is no part of its latency, and delays the next.
+        soonest = min(plan.interval for plan in fitting)
+        fitting = [plan for plan in fitting if plan.interval <= soonest * FAST_SLACK]
     fastest = min(fitting, key=lambda plan: plan.latency)
     if latency is not None and fastest.latency > latency:
         raise InputError(

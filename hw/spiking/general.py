@@ -9,6 +9,7 @@ from amaranth.lib import wiring
 from pyrospike.boards.resources import Resources
 from pyrospike.common.arrays import Ints
 from pyrospike.graph.node import Vertex
+from pyrospike.graph.spiking.endless import EndlessNeurons
 from pyrospike.graph.spiking.general import NeuronsNode
 from pyrospike.hw.blocks.queue import Queue
 from pyrospike.hw.blocks.storage import Storage
@@ -61,8 +62,9 @@ class NeuronsDesign:
     @cached_property
     def bank(self) -> BankDesign:
         currents = self.order.result if self.order else self.inlet.result
-        reach = self.node.reach(self.vertex.sources[0])
-        return BankDesign(self.node, reach, currents, self.storage)
+        node, (source,) = self.node, self.vertex.sources
+        limits = node.limits(source) if isinstance(node, EndlessNeurons) else None
+        return BankDesign(node, node.reach(source), currents, self.storage, limits)
 
     @cached_property
     def feedback(self) -> LogicFeedbackDesign | MemoryFeedbackDesign | None:
@@ -92,17 +94,26 @@ class NeuronsDesign:
     @property
     def loop_cycles(self) -> int:
         """From one step of a neuron to its next, if no current is late."""
-        return self.bank.latency + self.feedback.latency if self.feedback else 1
+        if not self.feedback:
+            return 1
+        return self.bank.latency + self.feedback.latency + (1 if self.bank.heard_late else 0)
+
+    @property
+    def cycles_to_rest(self) -> int:
+        """After a sample's last beat. Endless neurons then work out their next feedback."""
+        return self.loop_cycles if self.feedback and self.bank.is_endless else 0
 
     @property
     def busy_cycles(self) -> int:
         """If the source keeps up."""
-        return self.rows * self._row_cycles(self.bank.period)
+        return max(self.rows * self._row_cycles(self.bank.period), self.cycles_to_rest)
 
     def _row_cycles(self, reading: int) -> int:
         """If a step's currents take `reading` cycles."""
         if not self.feedback:
             return self.result.row_beats
+        if self.bank.heard_late:  # each position waits for its feedback
+            return self.result.columns * max(self.loop_cycles, reading)
         later_steps = (self.result.steps - 1) * max(self.loop_cycles, reading)
         return self.result.columns * (reading + later_steps)
 
@@ -152,7 +163,8 @@ class NeuronsStage(Stage):
         self._design = design
         names = ("spikes", "output") if design.node.readout == "spikes" else ("membranes",)
         probes = [Probe(name, design.result) for name in names]
-        super().__init__(design.node.name, design.source.payload, design.result.payload, probes)
+        payloads = design.source.payload, design.result.payload
+        super().__init__(design.node.name, *payloads, probes, saturates=design.bank.saturates)
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
@@ -167,6 +179,8 @@ class NeuronsStage(Stage):
         if design.gathers:
             beats = feed(m, beats, "gather", Gather(design.bank.result.payload, result.payload))
         wiring.connect(m, feed(m, beats, "queue", queue), wiring.flipped(self.o))
+        if self.saturates:
+            wiring.connect(m, bank.saturation, wiring.flipped(self.saturation))
         m.d.comb += bank.run.eq(queue.room)
         for probe in self.probes.values():
             probe.drive(m, self.o.valid & self.o.ready, self.o.p)

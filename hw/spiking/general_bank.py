@@ -11,12 +11,14 @@ from amaranth.lib.wiring import In, Out
 
 from pyrospike.boards.resources import Resources
 from pyrospike.common.arrays import Ints
+from pyrospike.graph.spiking.endless import StateLimits
 from pyrospike.graph.spiking.general import NeuronsNode, Reach
 from pyrospike.graph.spiking.neuron import Decay
 from pyrospike.hw.blocks.adders import Skew
 from pyrospike.hw.blocks.delay import Delay
 from pyrospike.hw.blocks.logic import flow, named, registered, shape_of, strobe_after
-from pyrospike.hw.blocks.loops import nest, started
+from pyrospike.hw.blocks.loops import Loop, nest, started
+from pyrospike.hw.blocks.saturation import SATURATION, FirstSaturation, saturated
 from pyrospike.hw.blocks.storage import Storage
 from pyrospike.hw.checks import must_divide, one_of
 from pyrospike.hw.layout import Layout
@@ -37,11 +39,30 @@ class BankDesign:
     reach: Reach
     currents: Layout
     storage: Storage
+    limits: StateLimits | None = None  # if a sample is one step, and the state outlasts it
 
     @property
     def period(self) -> int:
-        """The beats from one step of a neuron to its next."""
+        """The beats that hold all channels of a step, if those wait for each other."""
         return self.currents.loops[2] if self.node.is_all_to_all else 1
+
+    @property
+    def is_endless(self) -> bool:
+        return self.limits is not None
+
+    @property
+    def saturates(self) -> bool:
+        return any(self.limits or ())
+
+    @property
+    def ring(self) -> int:
+        """The beats from one step of a neuron to its next."""
+        return self.currents.beats if self.is_endless else self.period
+
+    @property
+    def heard_late(self) -> int:
+        """The beats of the other positions, which pass before a step's spikes are fed back."""
+        return self.ring - self.period if self.node.is_all_to_all else 0
 
     @property
     def spikes(self) -> Layout:
@@ -106,9 +127,12 @@ class BankDesign:
             luts += product_terms(node.gains, layout.group) * current
         if node.levels is not None:
             luts += snapped * nearest_level_luts(node.levels, membrane)
+        luts += sum(limit.bit_length() for limit in self.limits or ())
         count = layout.lanes * layout.group
         each = Resources(lut=luts, ff=registers, carry4=luts / 2 / self.storage.device.carry_bits)
-        total = each * count + Delay.cost(state * count, self.period, self.storage)
+        total = each * count + Delay.cost(state * count, self.ring, self.storage)
+        if self.heard_late:
+            total += Delay.cost(self.spikes.width, self.heard_late + 1, self.storage)
         for values in self.constants.values():
             if layout.loops[2] > 1 and np.ptp(values):
                 bits = int(np.ptp(values)).bit_length() * layout.group
@@ -126,6 +150,7 @@ class _Turn:
         self.valid, self.later, self.group = valid, later, groups.after(delay)
         self._states: dict[str, tuple[Signal, Value]] = {}
         self._constants: dict[tuple[str, int], Value] = {}
+        self.overflows: dict[str, Value] = {}  # by state, of those that saturate
 
     def served(self, values: Decay | Ints, channel: int) -> list[int]:
         """The values of the channels that take turns in one element of the beat."""
@@ -150,11 +175,14 @@ class _Turn:
 
     def keep(self, name: str, value: Value) -> None:
         stored, _ = self._states[name]
+        if limit := getattr(self._design.limits, name.rpartition("_")[2], 0):
+            exact = named(self._m, value, f"{name}_exact", stored.shape())
+            value, self.overflows[name] = saturated(exact, limit.bit_length())
         self._states[name] = stored, named(self._m, value, f"{name}_after", stored.shape())
 
     def store(self, name: str) -> None:
         """Adds the memory of all its states."""
-        m, period = self._m, self._design.period
+        m, period = self._m, self._design.ring
         if period == 1:
             with m.If(self.valid):
                 m.d.sync += [stored.eq(after) for stored, after in self._states.values()]
@@ -290,6 +318,11 @@ class GeneralBank(wiring.Component):
 
     Every state starts anew at a first step, and cannot overflow.
 
+    If `design.is_endless`, a sample is one step, and only a reset makes the next a first step.
+
+    If `design.saturates`, a state without a bound is clipped as it is stored, and `saturation`
+    tells in which step that first happened.
+
     If `design.node.is_all_to_all`, a step's beats hold all channels in turn. `heard` gives the
     spikes of every step but the last, and holds them until the next beat. The beats of the next
     step then each wait for their `sums`.
@@ -309,6 +342,8 @@ class GeneralBank(wiring.Component):
             one_of((1,), lanes=layout.lanes)
             ports["heard"] = Out(flow(design.spikes.payload))
             ports["sums"] = In(stream.Signature(design.fed_back.payload))
+        if design.saturates:
+            ports["saturation"] = Out(SATURATION)
         super().__init__(ports)
 
     def elaborate(self, platform: object) -> Module:
@@ -316,7 +351,7 @@ class GeneralBank(wiring.Component):
         design, layout = self._design, self._design.currents
         take, group, later, is_last = self._take(m)
         groups, laters = Skew(m, group, name="group"), Skew(m, later, name="later_step")
-        turns, valid = [], take
+        turns, fired, valid = [], [], take
         for delay in range(1, design.latency):
             valid = strobe_after(m, valid, 1, name=f"in_cycle{delay}")
             turns.append(_Turn(m, design, valid, laters.after(delay), groups, delay))
@@ -336,29 +371,66 @@ class GeneralBank(wiring.Component):
             if design.node.readout != "spikes":
                 given = registered(m, membrane, name=f"{name}_result")
             m.d.comb += self.o.p[lane][channel].eq(given)
-            if design.node.is_all_to_all:
-                m.d.comb += self.heard.p[lane][channel].eq(spikes)
+            fired.append(spikes)
 
         for turn, name in zip(reversed(turns), ("membranes", "synapses"), strict=False):
             turn.store(name)
         m.d.sync += self.o.valid.eq(valid)
         if design.node.is_all_to_all:
             heard = strobe_after(m, take & ~is_last, design.latency, name="to_be_heard")
-            m.d.comb += self.heard.valid.eq(heard)
+            self._tell(m, heard, Cat(fired))
+        if design.saturates:
+            self._watch(m, turns)
         return m
+
+    def _tell(self, m: Module, valid: Value, spikes: Value) -> None:
+        """The feedback gets a position's spikes just before its next step."""
+        if late := self._design.heard_late:
+            m.submodules.last_spikes = ring = Delay(len(spikes), late + 1, self._design.storage)
+            m.d.comb += [ring.shift.eq(valid), ring.i.eq(spikes)]
+            beat = Loop(m, "heard_beat", late, valid)
+            filled = Signal()
+            m.d.sync += filled.eq(filled | beat.wraps)
+            valid, spikes = strobe_after(m, valid & filled, 1, name="heard_late"), ring.o
+        m.d.comb += [self.heard.valid.eq(valid), self.heard.p.eq(spikes)]
+
+    def _watch(self, m: Module, turns: list[_Turn]) -> None:
+        """Lanes past the end of a row hold anything, so they do not count."""
+        layout = self._design.currents
+        rows, columns, groups, _ = layout.loops
+        row, column, _ = nest(
+            m, turns[-1].valid, watched_row=rows, watched_column=columns, watched_group=groups
+        )
+        lanes_at_end, counted = (layout.columns - 1) % layout.lanes + 1, []
+        for lane, _, name in layout.elements():
+            for wait, turn in enumerate(reversed(turns)):
+                own = [each for key, each in turn.overflows.items() if key.startswith(f"{name}_")]
+                if own:
+                    clips = registered(m, Cat(own).any(), wait, name=f"{name}_clipped")
+                    counted.append(clips if lane < lanes_at_end else clips & ~column.last)
+        m.submodules.first_saturation = first = FirstSaturation()
+        m.d.comb += first.clipped.eq(turns[-1].valid & Cat(counted).any())
+        m.d.comb += first.stepped.eq(row.wraps)
+        wiring.connect(m, first.o, wiring.flipped(self.saturation))
 
     def _take(self, m: Module) -> tuple[Value, Value, Value, Value]:
         """Whether a beat is taken; its group; whether its step is a later one, and the last."""
         layout, take = self._design.currents, Signal(name="take")
         _, _, groups, steps = layout.loops
-        if self._design.node.is_all_to_all:
+        if self._design.is_endless:
+            position, group = nest(m, take, position=layout.beats // groups, group=groups)
+            later, is_last = Signal(name="later_step"), Const(0)
+            m.d.sync += later.eq(later | position.wraps)
+        elif self._design.node.is_all_to_all:
             step, group = nest(m, take, step=steps, group=groups)
-            later = started(m, step, group.wraps, 1, name="later_step")
+            later, is_last = started(m, step, group.wraps, 1, name="later_step"), step.last
+        else:
+            group, step = nest(m, take, group=groups, step=steps)
+            later, is_last = started(m, step, take, 1, name="later_step"), step.last
+        if self._design.node.is_all_to_all:
             m.d.comb += self.i.ready.eq(self.run & (self.sums.valid | ~later))
             m.d.comb += self.sums.ready.eq(self.run & self.i.valid & later)
         else:
-            group, step = nest(m, take, group=groups, step=steps)
-            later = started(m, step, take, 1, name="later_step")
             m.d.comb += self.i.ready.eq(self.run)
         m.d.comb += take.eq(self.i.valid & self.i.ready)
-        return take, group.index, later, step.last
+        return take, group.index, later, is_last

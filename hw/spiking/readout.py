@@ -28,7 +28,7 @@ def score_bits(source: Layout, node: ReadOutNode) -> int:
     return bits
 
 
-def _count(source: Layout, node: ReadOutNode) -> int:
+def output_count(source: Layout, node: ReadOutNode) -> int:
     return max(node.members) + 1 if node.members else source.channels
 
 
@@ -50,7 +50,7 @@ class ScoreReadout(Stage):
         node = ReadOutNode(READ_OUT, kind, members, decides=decides)
         self._source, self._node, self._cycles = source, node, self.latency(source, node)
         self._flags_silence = node.decides and node.scoring == "spikes"
-        scores = scores_payload(_count(source, node), score_bits(source, node))
+        scores = scores_payload(output_count(source, node), score_bits(source, node))
         super().__init__(node.name, source.payload, scores, [])
 
     @staticmethod
@@ -60,14 +60,16 @@ class ScoreReadout(Stage):
     @staticmethod
     def cost(source: Layout, node: ReadOutNode) -> Resources:
         bits = score_bits(source, node)
-        total = Resources(lut=bits + 2, ff=bits) * _count(source, node) + Resources(lut=10, ff=8)
+        total = Resources(lut=bits + 2, ff=bits) * output_count(source, node) + Resources(
+            lut=10, ff=8
+        )
         return total + Populations(source, node.members).cost if node.members else total
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
         bits = score_bits(self._source, self._node)
         shape = signed(bits) if self._source.signed else bits - 1
-        count = _count(self._source, self._node)
+        count = output_count(self._source, self._node)
         scores = [Signal(shape, name=f"class{at}_score") for at in range(count)]
         add = self._add_populations if self._node.members else self._add_neurons
         spiking = add(m, scores)

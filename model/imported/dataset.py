@@ -45,6 +45,14 @@ def with_steps(x: NDArray[Any], shape: Sequence[int], steps: int, path: Path) ->
         return x.reshape(len(x), steps, *shape).astype(np.float32)
 
 
+def steps_in(model: FloatModel, path: Path) -> int:
+    """The steps of the file's samples, if they are sequences for the model. Otherwise its own."""
+    spec, shape = model.imported, read_x(path).shape
+    if spec.timing != "sequence" or model.frontend or fits(shape[1:], spec.input_shape):
+        return spec.steps
+    return shape[1] if shape[1] > 1 and fits(shape[2:], spec.input_shape) else spec.steps
+
+
 def read_samples(
     model: FloatModel, path: Path, *, labelled: bool, limit: int | None = None
 ) -> Samples:

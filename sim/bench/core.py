@@ -145,6 +145,8 @@ async def bad_packets(dut: Any) -> None:
         assert await core.read(name) & bits, f"{name} stays clear after it was cleared"
     core.watcher.forget()
     core.state = StreamState()
+    if core.network.keeps_state:
+        await core.command("reset")
     await core.check(core.job.window)
 
 

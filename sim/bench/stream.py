@@ -23,6 +23,9 @@ async def gaps_in_the_input(dut: Any) -> None:
     """The window fills anew after a gap. A hop in which the gap fell does not count."""
     core = await Driver.start(dut)
     window = core.job.window
+    if core.network.keeps_state:  # which no later input mends
+        await _check_by_register(core, core.job.codes)
+        return
     await core.check(window)
     await core.write("CONTROL", GAP)
     core.state = StreamState()
@@ -75,7 +78,7 @@ async def _write_words(core: Driver, words: Any) -> None:
 async def _read_result(core: Driver) -> Ints:
     await _until(core, "waiting", is_set=True)
     core.sequence += 1
-    return np.array([await core.read("DATA") for _ in range(1 + core.network.classes)], "<u4")
+    return np.array([await core.read("DATA") for _ in range(1 + core.network.score_count)], "<u4")
 
 
 async def _check_by_register(core: Driver, hops: Ints) -> None:

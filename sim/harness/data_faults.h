@@ -16,7 +16,7 @@ struct DataFaults {
         if (offset == PYRO_REG_STATUS && fault == "no_answer")
             return value & ~PYRO_STATUS_WAITING_MASK;
         if (offset != PYRO_REG_DATA) return value;
-        const bool last = ++words_read % (1 + PYRO_CLASSES) == 0;
+        const bool last = ++words_read % (1 + PYRO_PACKET_SCORES) == 0;
         return value ^ (fault == (last ? "wrong_score" : "damaged_answer"));
     }
 

@@ -100,7 +100,10 @@ void write_register(uint32_t offset, uint32_t value) {
 }
 
 void write_data(uint32_t word) {
-    if (!data.words_written && (fault = next_fault()) == "core_reset") reset_fabric();
+    if (!data.words_written) fault = next_fault();
+    // A sequence starts with a reset anyway, so there it strikes the second step.
+    const uint64_t first_word = PYRO_SEQUENCE ? PYRO_INPUT_BYTES / sizeof word : 0;
+    if (fault == "core_reset" && data.words_written == first_word) reset_fabric();
     if (fault == "false_gap") write_register(PYRO_REG_CONTROL, PYRO_CONTROL_GAP_MASK);
     for (unsigned copies = data.copies(fault); copies; --copies) write_register(PYRO_REG_DATA, word);
 }

@@ -50,6 +50,17 @@ class Model(Struct, frozen=True, forbid_unknown_fields=True):
         if ours and (ours.classes, ours.alarm, ours.each_step, ours.members) != expected:
             raise ValueError("the integer network and the float model differ in their classes")
 
+    def for_steps(self, steps: int) -> "Model":
+        """An imported sequence model, for samples of that length."""
+        change, network = msgspec.structs.replace, self.integer
+        trained = change(self.trained, spec=change(self.trained.imported, steps=steps))
+        try:
+            if network:
+                network = change(network, steps=steps, input=change(network.input, steps=steps))
+        except ValueError as error:
+            raise InputError(f"{steps:,} steps are too many: {error}. Cut the sample.") from None
+        return Model(trained, network)
+
 
 class _Versioned(Struct):
     version: int

@@ -209,6 +209,7 @@ class Planned(Estimate):
     slices: int
     assumed_clock_mhz: float
     latency_ms: float
+    cycles_a_step: NotRequired[int]  # of a core that takes a sequence a step at a time
     stream: NotRequired["StreamFacts"]
     microphone: NotRequired["MicrophoneFacts"]
 

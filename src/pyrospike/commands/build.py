@@ -26,8 +26,8 @@ from pyrospike.common.errors import InputError
 from pyrospike.common.files import content_digest, foreign_file, write_folder
 from pyrospike.data.audio.spec import MelFrontEnd
 from pyrospike.detection.fabric import fixed_front_end, listener_design
-from pyrospike.graph.hops import in_hops
 from pyrospike.graph.network import Network
+from pyrospike.graph.steps import as_stream
 from pyrospike.hw.diagram import DIAGRAM
 from pyrospike.hw.emit import PREFIX, WAIVERS, emit, lint_waivers
 from pyrospike.hw.manifest import MANIFEST, MAPPED, MODEL, RTL, Manifest, Microphone
@@ -119,7 +119,12 @@ def plan_core(
         listener = None
         if hearing:
             fixed_front_end(model.trained, network, hearing.gain_db)  # its refusals come first
-        network = in_hops(network) if stream else network
+        network = as_stream(network) if stream else network
+        if network.keeps_state and (loadable or hearing):
+            raise InputError(
+                "a core that takes a sequence a step at a time can have neither --loadable nor "
+                "--microphone. Leave that out."
+            )
         if hearing:
             listener = listener_design(
                 model.trained, network, board.fabric, board.clock_mhz, hearing.gain_db
@@ -230,7 +235,9 @@ def _summary(cores: list[PlannedCore], board: Board) -> Planned:
         "assumed_clock_mhz": board.clock_mhz,
         "latency_ms": chosen.latency / board.clock_mhz / 1000,
     }
-    if chosen.network.streaming:
+    if chosen.network.keeps_state:
+        summary["cycles_a_step"] = chosen.interval
+    elif chosen.network.streaming:
         summary["stream"] = {
             "hop_rows": chosen.network.input.shape[0],
             "hops_to_fill": chosen.network.hops_to_fill,

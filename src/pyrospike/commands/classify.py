@@ -1,6 +1,7 @@
 """`pyrospike evaluate` and `pyrospike predict`."""
 
 import logging
+from pathlib import Path
 
 from pyrospike.commands.engines import Engine, default_engine, run_engine
 from pyrospike.commands.models import PathArgument, open_model, through_microphone
@@ -9,10 +10,22 @@ from pyrospike.data.npz import DataArgument, data_path
 from pyrospike.families.answers import Answers
 from pyrospike.frontends import front_end_of
 from pyrospike.graph.decision import Flag
+from pyrospike.model.imported.dataset import steps_in
+from pyrospike.modelfile import Model
 from pyrospike.quantize.units import output_scale
 from pyrospike.results import Evaluation, Prediction, Predictions
 
 log = logging.getLogger(__name__)
+
+
+def _for_length(model: Model, paths: list[Path]) -> Model:
+    """A model that answers at each step takes sequences of any length."""
+    if not model.trained.outputs.each_step or model.trained.frontend:
+        return model
+    lengths = {steps_in(model.trained, path) for path in paths}
+    if len(lengths) > 1:
+        raise InputError("the files' sequences differ in length. Give one length at a time.")
+    return model.for_steps(lengths.pop()) if model.trained.imported.input_steps > 1 else model
 
 
 def evaluate(
@@ -29,8 +42,8 @@ def evaluate(
     Arrays without `y` measure the engine against the float model. With the `microphone` "i2s", the
     front end is the one that `build` puts in the fabric.
     """
-    opened = through_microphone(open_model(model), model, microphone, gain_db)
     path = data_path(data)
+    opened = through_microphone(_for_length(open_model(model), [path]), model, microphone, gain_db)
     trained, engine = opened.trained, engine or default_engine(opened)
     samples = front_end_of(trained).read_labelled(trained, path, split)
     if samples.y is None and engine == "float":
@@ -69,9 +82,10 @@ def predict(model: PathArgument, *files: DataArgument, engine: Engine | None = N
     """
     if not files:
         raise InputError("predict needs at least one file.")
-    opened = open_model(model)
+    paths = [data_path(file) for file in files]
+    opened = _for_length(open_model(model), paths)
     trained, engine = opened.trained, engine or default_engine(opened)
-    samples = front_end_of(trained).read_unlabelled(trained, [data_path(file) for file in files])
+    samples = front_end_of(trained).read_unlabelled(trained, paths)
     results = run_engine(opened, model, samples, engine)
     network = None if engine == "float" else opened.integer
     answers = Answers.of(trained, network, results)

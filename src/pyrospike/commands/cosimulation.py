@@ -110,6 +110,8 @@ def _on_worker(
         write_folder(folder, files)
 
     design = load_design(cached("designs", [*files, *files.values()], write))
+    if design.network.keeps_state:
+        design = design.for_steps(x.shape[3])
     return first, _here(design, x, codes, first, jobs=1)
 
 

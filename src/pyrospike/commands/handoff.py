@@ -102,7 +102,7 @@ def _as_one_stream(codes: Ints, network: HopNetwork) -> Ints:
 
 
 def _units(trained: FloatModel, network: Network) -> UnitFacts:
-    form, scale = network.whole.input, output_scale(trained, network)
+    form, scale = network.input, output_scale(trained, network)
     given = (network.steps, network.classes) if network.each_step else (network.classes,)
     outputs = scale.step.tolist(), scale.offset.tolist(), given
     units = UnitFacts(form.bits, form.signed, form.step, form.offset, *outputs)
@@ -122,7 +122,7 @@ def _facts(trained: FloatModel, plan: Plan, site: CoreSite) -> CoreFacts:
         classes=trained.classes,
         task=trained.outputs.task,
         alarm=network.alarm if trained.is_detector else None,
-        units=_units(trained, network),
+        units=_units(trained, network.whole),
         caveat=trained.caveat,
         latency_cycles=plan.latency,
         latency_limit=round(plan.latency * LATENCY_ALLOWANCE),
@@ -132,6 +132,7 @@ def _facts(trained: FloatModel, plan: Plan, site: CoreSite) -> CoreFacts:
         golden_vectors=GOLDEN_VECTORS,
         source=source_of(trained, network),
         hop_bytes=buffer.input_bytes if network.streaming else 0,
+        keeps_state=network.keeps_state,
         hop_seconds=usual_hop(trained, network),
     )
     front_end = streaming_front_end_of(trained)

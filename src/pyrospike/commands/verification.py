@@ -19,6 +19,7 @@ from pyrospike.families.answers import Answers
 from pyrospike.frontends import front_end_of
 from pyrospike.graph import integer
 from pyrospike.hw.manifest import MANIFEST, Design, load_design
+from pyrospike.model.imported.dataset import steps_in
 from pyrospike.modelfile import network_hash
 from pyrospike.report.checks import checks_of
 from pyrospike.report.page import DrawnSample, write_report
@@ -41,6 +42,7 @@ log = logging.getLogger(__name__)
 SYNTHETIC_SAMPLES = 4
 STREAM_CYCLES, FEWEST_STREAM_SAMPLES = 2_000_000, 4
 COCOTB_SAMPLES = 3
+COCOTB_STEPS = 16  # of a sequence
 COCOTB_CYCLES = 2_000_000  # for the hops of one test
 ACTIVITY_SAMPLES = 4
 LISTED_WARNINGS = 20
@@ -95,6 +97,8 @@ def run_verification(folder: Path, options: VerifyOptions) -> Verification:
 
         if options.play and not design.manifest.microphone:
             raise InputError(f"{folder}: has no microphone for --play. Build it with --microphone.")
+        if options.data and design.network.keeps_state and not design.trained.frontend:
+            design = design.for_steps(steps_in(design.trained, options.data))
         samples = _samples(design, options)
         findings = _simulate(design, samples, options, drafts)
         checks = {"as_built": provenance.edits}
@@ -160,14 +164,15 @@ def _simulate(design: Design, samples: Samples, options: VerifyOptions, drafts: 
         findings["activity"] = str(design.folder / REPORT / ACTIVITY)
     if options.waves:
         findings["waveform"] = str(design.folder / REPORT / WAVEFORM)
+    built = load_design(design.folder)  # for samples of the model's own length
     findings["soak"] = findings["system"] = None
     if options.soak:
         count = usual_samples(design) if options.soak is True else options.soak
         log.info("Soaking the core with %d samples", count)
-        findings["soak"] = run_soak(design, count)
+        findings["soak"] = run_soak(built, count)
     if options.system:
         source = options.data, options.split, options.limit
-        findings["system"] = check_system(design, *source, options.load)
+        findings["system"] = check_system(built, *source, options.load)
     if design.manifest.microphone:
         source = options.data, options.split, options.limit
         findings["microphone"] = check_microphone(
@@ -213,6 +218,8 @@ def _cocotb(
 def affordable(design: Design, packets: Ints) -> Ints:
     """A slow streaming core fills its window only in the bulk simulation and the soak."""
     wanted = design.network.hops_to_fill + COCOTB_SAMPLES - 1
+    if design.network.keeps_state:
+        wanted = COCOTB_STEPS
     possible = max(COCOTB_CYCLES // design.manifest.interval_cycles, COCOTB_SAMPLES)
     return packets[: min(wanted, possible)]
 

@@ -21,6 +21,7 @@ class Flag(enum.IntFlag):
     LONG_PACKET = 8
     NO_MODEL = 16
     NOT_FILLED = 32
+    SATURATED = 64
 
     def describe(self) -> str:
         return "; ".join(_MEANINGS[flag] for flag in self)
@@ -32,7 +33,8 @@ _MEANINGS = {
     Flag.SHORT_PACKET: "the packet ended early, or a word lacked bytes",
     Flag.LONG_PACKET: "the packet went on past the sample's end",
     Flag.NO_MODEL: "no whole model was loaded",
-    Flag.NOT_FILLED: "a streaming core's window has yet to fill with good input",
+    Flag.NOT_FILLED: "a streaming core's window or state lacks good input",
+    Flag.SATURATED: "a sequence has driven a neuron or a total to its limit",
 }
 
 

@@ -138,8 +138,8 @@ def in_hops(network: Network) -> Network:
     rows, *others = network.input.shape
     if rows == 1 or network.input.steps > 1 or not network.spiking:
         raise InputError(
-            "--stream needs a spiking network whose input's rows are time, as in sound. "
-            "Leave it out."
+            "--stream needs a spiking network whose input is a sequence, or whose rows are time, "
+            "as in sound. Leave it out."
         )
     shared = _count_shared(network)
     stride = prod(_slide(each).stride for each in network.vertices[:shared])

@@ -120,6 +120,11 @@ class Network(_Ending, frozen=True, dict=True):
         return self.whole is not self
 
     @property
+    def keeps_state(self) -> bool:
+        """Whether a result depends on every packet since the reset."""
+        return False
+
+    @property
     def hops_to_fill(self) -> int:
         """How many packets in a row reach a result."""
         return 1

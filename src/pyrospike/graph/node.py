@@ -35,6 +35,7 @@ class StreamState:
 
     hops: int = 0  # so far
     kept: dict[str, Values] = field(default_factory=dict)  # by each node for itself
+    lasting_flags: int = 0  # that every later result carries
 
 
 @dataclass

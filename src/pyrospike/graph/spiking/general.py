@@ -1,6 +1,6 @@
 """Neurons of every kind as a node of their own, for those that a spiking layer cannot hold."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from math import ceil
 from typing import NamedTuple
 
@@ -126,14 +126,22 @@ class NeuronsNode(Node, frozen=True, tag="neurons"):
         zeroes_late = self.neuron.reset == "zero" and self.neuron.reset_delay
         return self.neuron.drops_input or (zeroes_late and self.feedback is not None)
 
+    def memory(self, decay: Decay | Ints, steps: int) -> int:
+        """How many steps' worth can add up in a state."""
+        lost = self.neuron.no_decay - int(np.max(decay))
+        return min(steps, ceil(self.neuron.no_decay / lost)) if lost else steps
+
     def reach(self, source: Edge) -> Reach:
+        def largest(state: str, decay: Decay | Ints, each_step: int, start: int) -> int:
+            return start + each_step * self.memory(decay, source.steps)
+
+        return self.reach_by(source, largest)
+
+    def reach_by(
+        self, source: Edge, largest: Callable[[str, Decay | Ints, int, int], int]
+    ) -> Reach:
         """Each step may add its worst to every state, and a unit by rounding."""
         neuron, voltages = self.neuron, self.voltages
-
-        def memory(decay: Decay | Ints) -> int:
-            lost = neuron.no_decay - int(np.max(decay))
-            return min(source.steps, ceil(neuron.no_decay / lost)) if lost else source.steps
-
         current = max(-source.low, source.high) << self.shift
         if self.feedback is not None:
             sums = np.abs(self.feedback).reshape(len(self.threshold), -1).sum(axis=1)
@@ -141,16 +149,16 @@ class NeuronsNode(Node, frozen=True, tag="neurons"):
             current += max(total * gain for total, gain in fed) * self.most_spikes
         drive, raised = current, 0
         if neuron.synapse is not None and self.levels is None:
-            drive = (current + 1) * memory(neuron.synapse)
+            drive = largest("synapse", neuron.synapse, current + 1, 0)
         elif neuron.synapse is not None:
             drive = current + _size(self.levels)
         if self.adaptation:
-            raised = (_size(self.adaptation.rise) + 1) * memory(self.adaptation.decay)
+            raised = largest("raised", self.adaptation.decay, _size(self.adaptation.rise) + 1, 0)
         price = _size(self.threshold) + raised
         each_step = drive + _size(voltages.pop("drift", None)) + price + 1
         given = max(map(_size, voltages.values()), default=0)
         if self.levels is None:
-            return Reach(current, drive, raised, given + each_step * memory(neuron.leak))
+            return Reach(current, drive, raised, largest("membrane", neuron.leak, each_step, given))
         return Reach(current, drive, raised, given + _size(self.levels) + price + each_step)
 
     def output_edge(self, sources: Sequence[Edge], steps: int) -> Edge:
@@ -183,11 +191,14 @@ class NeuronsNode(Node, frozen=True, tag="neurons"):
             currents = sources[0][:, :rows, :columns].astype(np.int64) << self.shift
             stepper = Stepper(self)
             given = stepper.run(stepper.at_rest(currents[:, :, :, 0].shape), currents)
-            names = ("spikes", "output") if self.readout == "spikes" else ("membranes",)
-            record.traces |= {f"{self.name}.{name}": given for name in names}
-            return given
+            return self.traced(given, record)
 
         return run
+
+    def traced(self, given: Values, record: Record) -> Values:
+        names = ("spikes", "output") if self.readout == "spikes" else ("membranes",)
+        record.traces |= {f"{self.name}.{name}": given for name in names}
+        return given
 
 
 def currents_layer(

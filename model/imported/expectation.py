@@ -15,15 +15,15 @@ from torch import Tensor
 from pyrospike.common.arrays import Floats
 from pyrospike.common.errors import InputError
 from pyrospike.data.npz import read_array
-from pyrospike.model.imported.assembly import Assembled
 from pyrospike.model.imported.dataset import fits, read_x, with_steps
+from pyrospike.model.imported.lowering.assembly import Assembled
 from pyrospike.model.imported.nir_graph import NirModule, NirNetwork
 from pyrospike.model.imported.nir_neurons import FIRING, array, implied_step, time_constant
 from pyrospike.model.imported.options import READING, ImportOptions
 from pyrospike.model.imported.proof import values_of
 from pyrospike.model.spiking.engine import batches, from_positions, run_graph
 
-_CLOSE = 1e-3  # of the largest value that is not a count
+_CLOSE = 2e-4  # of the largest value that is not a count
 _USUAL_STEPS = 1e-3, 1e-4, 1e-6, 1e-2, 1.0
 _FIRST_LOOK = 2  # samples that a reading must match before it is tried on all
 _LEAST_EQUAL = 0.9  # of the samples; ties at a threshold may change the others
@@ -94,7 +94,7 @@ class Expectation:
         shape, total = options.input_shape or (), len(self.x)
         steps = options.steps or (1 if fits(self.x.shape[1:], shape) else self.x.shape[1])
         x = torch.tensor(with_steps(self.x, shape, steps, self.path)).transpose(0, 1)
-        plain = structs.replace(options, **dict.fromkeys(READING))
+        plain = structs.replace(options, **dict.fromkeys(READING), readout="last membrane")
         found: dict[str, tuple[int, str]] = {}  # each library's best
         for reading in _readings(graph, options):
             exporter, chosen = reading["exporter"], structs.replace(plain, **reading)
@@ -102,7 +102,8 @@ class Expectation:
             is_settled = exporter == "nir" and any(equal == total for equal, _ in found.values())
             if so_far < total and not is_settled and self._tried(graph, chosen, x[:, :_FIRST_LOOK]):
                 equal = self._tried(graph, chosen, x)
-                found |= {exporter: (equal, _flags(reading))} if equal > so_far else {}
+                if equal > so_far:
+                    found[exporter] = equal, _flags(reading)
         best = max((equal for equal, _ in found.values()), default=0)
         if best < _LEAST_EQUAL * total:
             return 0, f"No options give those outputs. {_CHECK}"
@@ -140,9 +141,8 @@ def _readings(graph: NirNetwork, options: ImportOptions) -> Iterator[dict[str, A
     firing = [node for node in nodes if isinstance(node, FIRING)]
     implied = [*filter(None, (*map(implied_step, nodes), options.dt))]
     is_timed = any(time_constant(node) is not None for node in nodes)
-    steps: Sequence[Any] = [*dict.fromkeys([*implied, *_USUAL_STEPS] if is_timed else implied)] or [
-        None
-    ]
+    tried = [*implied, *_USUAL_STEPS] if is_timed else implied
+    steps: Sequence[Any] = [*dict.fromkeys(tried)] or [None]
     thresholds = [float(array(node.v_threshold).max()) for node in firing[:1]]
     floors = [None, -1.0, 0.0, *(-each for each in thresholds)]
     resets = ["subtract", "zero"]

@@ -9,24 +9,25 @@ from typing import Any
 import nir
 import numpy as np
 from msgspec.structs import replace
+from numpy.typing import NDArray
 from torch import nn
 
 from pyrospike.common.errors import InputError
 from pyrospike.data.npz import has_labels, read_array
 from pyrospike.model.imported import sources
-from pyrospike.model.imported.assembly import Assembled, assemble, with_idle_output
-from pyrospike.model.imported.calling import traced_runs, working_copy
 from pyrospike.model.imported.expectation import Expectation
 from pyrospike.model.imported.features import Checked, check_features
 from pyrospike.model.imported.feeds import Feed, audio_feed, plain_feed
 from pyrospike.model.imported.frontend import Features, Statement, read_statement
+from pyrospike.model.imported.lowering.assembly import Assembled, assemble, with_idle_output
+from pyrospike.model.imported.lowering.purpose import IDLE_CLASS, Hints, Purpose, find_purpose
+from pyrospike.model.imported.lowering.readout import find_results
 from pyrospike.model.imported.nir_graph import NirModule, NirNetwork, read_graph
 from pyrospike.model.imported.nir_neurons import OpenChoiceError, with_defaults
 from pyrospike.model.imported.options import READING, ImportOptions
 from pyrospike.model.imported.proof import Proof, prove
-from pyrospike.model.imported.purpose import IDLE_CLASS, Hints, Purpose, find_purpose
-from pyrospike.model.imported.readout import find_result
 from pyrospike.model.imported.spectrogram import frame_by_frame
+from pyrospike.model.imported.tracing.calling import traced_runs, working_copy
 from pyrospike.model.trained import FloatModel
 
 _ONE_OUTPUT = (
@@ -68,12 +69,7 @@ def import_network(source: Any, options: ImportOptions, evidence: Evidence) -> I
         if expectation and not options.exporter:
             options = replace(options, exporter="nir")  # the outputs settle any doubt
     module = network if isinstance(network, nn.Module) else _reading(network, options, expectation)
-    y = (
-        read_array(path, "y", "Save it again, or leave it out.")
-        if path and has_labels(path)
-        else None
-    )
-    hints = Hints(options, y, hears=statement is not None)
+    hints = Hints(options, _truth(path), hears=statement is not None)
     feed = audio_feed(options, statement, checked) if statement and checked else None
     feed = feed or plain_feed(options, path)
     imported, purpose, proof = _lowered(module, feed, hints)
@@ -120,6 +116,15 @@ def _front_end(
         raise InputError("--frontend makes its own input. Leave out --data and --input poisson.")
     statement = read_statement(evidence.frontend)
     return statement, check_features(statement, evidence.features)
+
+
+def _truth(path: Path | None) -> NDArray[Any] | None:
+    if path is None or not has_labels(path):
+        return None
+    y = read_array(path, "y", cure := "Save a label or the true values for each sample.")
+    if not (y.ndim and y.size):
+        raise InputError(f"{path}: y is empty, or a single number. {cure}")
+    return y
 
 
 def _open(source: Any, options: ImportOptions) -> nn.Module | NirNetwork:
@@ -169,11 +174,11 @@ def _lowered(module: nn.Module, feed: Feed, hints: Hints) -> tuple[Assembled, Pu
     has the last word on how it is called."""
     failures = []
     for run in traced_runs(module, feed):
-        result = find_result(run, hints.options.readout, hints.options.population)
-        purpose = find_purpose(result, hints, varies=run.timing == "sequence")
-        imported = assemble(run, result.route, purpose)
+        results = find_results(run, hints.options.readout, hints.options.population)
+        purpose = find_purpose(results, hints, varies=run.timing == "sequence")
+        imported = assemble(run, purpose)
         try:
-            return imported, purpose, prove(imported, run, result)
+            return imported, purpose, prove(imported, run, purpose.result)
         except InputError as error:
             failures.append(error)
     raise failures[0]

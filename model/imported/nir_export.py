@@ -11,7 +11,7 @@ import numpy as np
 from pyrospike.common.arrays import Floats
 from pyrospike.common.errors import InputError
 from pyrospike.model.imported.nir_graph import METADATA_KEY
-from pyrospike.model.imported.operations import as_map, slid
+from pyrospike.model.imported.tracing.operations import as_map, slid
 from pyrospike.model.spiking.graph import INPUT
 from pyrospike.model.spiking.layer import NO_PADDING, Branch, FloatLayer, Pooling
 from pyrospike.model.spiking.links import FloatPool

@@ -21,9 +21,9 @@ from pyrospike.model.imported.nir_neurons import (
     array,
     with_defaults,
 )
-from pyrospike.model.imported.operations import UnsupportedError
 from pyrospike.model.imported.options import ImportOptions
 from pyrospike.model.imported.sources import user_code
+from pyrospike.model.imported.tracing.operations import UnsupportedError
 from pyrospike.model.spiking.neurons import Reset
 
 METADATA_KEY = "pyrospike"  # what an exported graph says about the choices that NIR leaves open
@@ -172,7 +172,8 @@ class NirNode(nn.Module):
 class NirModule(nn.Module):
     """Edges that meet are added, and a loop takes its neurons' spikes of the step before.
 
-    Returns the graph's output and, if that is a layer's spikes, its membranes too.
+    Returns the graph's output. If that is a layer's spikes, and the options point to its membranes,
+    those follow.
     """
 
     def __init__(self, graph: NirNetwork, options: ImportOptions) -> None:
@@ -192,13 +193,14 @@ class NirModule(nn.Module):
                 self._parts[name] = NirNeurons(title, node, options, *context)
             else:
                 self._parts[name] = NirNode(title, node)
+        self._shows_membranes = options.readout not in (None, "spikes") or "none" in resets.values()
         self.parts = nn.ModuleList(self._parts.values())
         self._given: dict[str, Tensor] = {}  # what each layer of neurons gave last
 
     def forward(self, x: Tensor) -> tuple[Tensor, ...]:
         begun: list[str] = []
         output = self._value(self._output, x, begun)
-        last = self._parts[begun[0]] if begun else None
+        last = self._parts[begun[0]] if begun and self._shows_membranes else None
         if isinstance(last, NirNeurons) and last.resets and output is self._given[begun[0]]:
             return output, last.mem
         return (output,)

@@ -14,8 +14,8 @@ from torch import Tensor
 
 from pyrospike.common.arrays import Floats
 from pyrospike.common.errors import InputError
-from pyrospike.model.imported.cells import Dynamics, NeuronCell
 from pyrospike.model.imported.options import ImportOptions
+from pyrospike.model.imported.tracing.cells import Dynamics, NeuronCell
 from pyrospike.model.spiking.dynamics import Equations
 from pyrospike.model.spiking.neurons import Reset
 
@@ -39,9 +39,8 @@ class OpenChoiceError(InputError):
 
 def with_defaults(options: ImportOptions) -> ImportOptions:
     usual = DEFAULTS.get(options.exporter or "", {})
-    return structs.replace(
-        options, **{k: v for k, v in usual.items() if getattr(options, k) is None}
-    )
+    unstated = {name: each for name, each in usual.items() if getattr(options, name) is None}
+    return structs.replace(options, **unstated)
 
 
 def array(values: Any) -> Floats:
@@ -77,8 +76,9 @@ class NirNeurons(NeuronCell):
         self.title, self._node, self._options = title, node, options
         self.resets = isinstance(node, FIRING)
         self.spiking = self.resets or isinstance(node, nir.Threshold)
-        if options.exporter is None and hasattr(node, "r"):
-            self._must_be_clear(reset, loops)
+        if options.exporter is None and (mark := _mark(node, options, reset, loops)):
+            library, sign = mark
+            raise self._open(f"{sign}. Give --exporter {library}, or nir for NIR's own equations")
         constants, gain = self._constants(kick)
         if reset != "zero":
             constants.pop("reset_to", None)
@@ -120,24 +120,20 @@ class NirNeurons(NeuronCell):
         if isinstance(node, nir.Threshold):
             return {"threshold": array(node.threshold), "beta": np.zeros(())}, np.ones(())
         r, tau = array(node.r), time_constant(node)
-        threshold, reset_to = (
-            array(getattr(node, "v_threshold", 1)),
-            array(getattr(node, "v_reset", 0)),
-        )
+        threshold = array(getattr(node, "v_threshold", 1))
+        reset_to = array(getattr(node, "v_reset", 0))
         rest = array(getattr(node, "v_leak", reset_to))
         if tau is None:
-            rate, gain = (
-                np.zeros(()),
-                r * self._weight_of_r(r, kick / (np.abs(threshold).max() or 1)),
-            )
+            rate = np.zeros(())
+            gain = r * self._weight_of_r(r, kick / (np.abs(threshold).max() or 1))
         else:
             rate = self._rate(tau)
             is_whole = options.exporter == "sinabs" and options.integrate == "step"
             gain = r if is_whole else _product(r, rate)
-        constants = {"threshold": threshold, "beta": 1 - rate}
+        constants = {"threshold": threshold, "beta": np.clip(1 - rate, 0, 1)}
         if hasattr(node, "tau_syn"):
             synapse, w_in = self._rate(array(node.tau_syn)), array(node.w_in)
-            constants["alpha"] = 1 - synapse
+            constants["alpha"] = np.clip(1 - synapse, 0, 1)
             gain = gain * (w_in if options.exporter == "norse" else _product(w_in, synapse))
         start = rest if options.start == "rest" else np.zeros(())
         voltages = {"drift": rate * rest, "start": start, "reset_to": reset_to}
@@ -156,6 +152,8 @@ class NirNeurons(NeuronCell):
             raise self._open(f"has time constants. Give the seconds a step with --dt{likely}")
         if self._options.exporter == "sinabs" and tau.min() > 0:
             return -np.expm1(-dt / tau)
+        if self._options.exporter == "snntorch" and dt == implied_step(self._node):
+            return dt / tau  # it exports learned decays beyond 0 to 1, and clamps them as it runs
         if not tau.min() * (1 + 1e-6) >= dt:
             raise self._open(f"a time constant is {tau.min():g} s. Give a --dt within it")
         return np.minimum(dt / tau, 1)
@@ -176,12 +174,8 @@ class NirNeurons(NeuronCell):
                 "--dt, the seconds a step, or --integrate step if r is a step's own gain"
             )
         is_one = bool((r == 1).all())
-        if (
-            integrate
-            or dt == 1
-            or not could_be_a_step
-            or (not is_one and size * dt > NEGLIGIBLE_GAIN)
-        ):
+        could_be_a_rate = not is_one and size * dt > NEGLIGIBLE_GAIN
+        if integrate or dt == 1 or could_be_a_rate or not could_be_a_step:
             return dt
         if is_one and dt <= NEGLIGIBLE_GAIN:
             return 1
@@ -190,38 +184,27 @@ class NirNeurons(NeuronCell):
             f"equation has it, or {size:g} times, as in Sinabs. Give --integrate dt or step"
         )
 
-    def _must_be_clear(self, reset: Reset, loops: bool) -> None:
-        """Refuses constants that bear the mark of a library which means something else by them."""
-        node, dt, mark = self._node, self._options.dt, None
-        tau, is_one, implied = time_constant(node), (array(node.r) == 1).all(), implied_step(node)
-        has_synapse = hasattr(node, "tau_syn")
-        if (
-            has_synapse
-            and (array(node.w_in) == 1).all()
-            and not np.allclose(array(node.tau_syn), dt or 0)
-        ):
-            mark = "norse", "w_in is 1, as Norse writes it for a synapse that takes its input whole"
-        elif tau is not None and is_one and tau.min() >= 1:
-            mark = (
-                "sinabs",
-                "tau is 1 or more, as Sinabs writes it for an exponential decay in steps",
-            )
-        elif tau is None and is_one and "subtract" in reset and self._options.most_spikes is None:
-            mark = (
-                "sinabs",
-                "r is 1, as Sinabs writes it for neurons that fire several spikes a step",
-            )
-        elif tau is not None and implied and dt and not np.isclose(implied, dt, atol=0):
-            mark = "snntorch", f"r is tau / {implied:g}, as snnTorch writes it for --dt {implied:g}"
-        elif implied and has_synapse and loops and reset == "zero":
-            mark = "snntorch", "it may be snnTorch's RSynaptic, which always resets a step late"
-        if mark:
-            raise self._open(
-                f"{mark[1]}. Give --exporter {mark[0]}, or --exporter nir for NIR's own equations"
-            )
-
     def _open(self, choice: str) -> OpenChoiceError:
         return OpenChoiceError(f"{self.title}: {choice}.")
+
+
+def _mark(node: Any, options: ImportOptions, reset: Reset, loops: bool) -> tuple[str, str] | None:
+    """The library that seems to have written the node, if it means something else by it."""
+    tau, implied, dt = time_constant(node), implied_step(node), options.dt
+    is_one = (array(getattr(node, "r", 0)) == 1).all()
+    if hasattr(node, "tau_syn"):
+        if (array(node.w_in) == 1).all() and not np.allclose(array(node.tau_syn), dt or 0, atol=0):
+            return "norse", "w_in is 1, as Norse writes it for a synapse that takes its input whole"
+        if implied and loops and reset == "zero":
+            return "snntorch", "it may be snnTorch's RSynaptic, which always resets a step late"
+    if tau is None:
+        if is_one and "subtract" in reset and options.most_spikes is None:
+            return "sinabs", "r is 1, as Sinabs writes it for several spikes a step"
+    elif is_one and tau.min() >= 1:
+        return "sinabs", "tau is 1 or more, as Sinabs writes it for an exponential decay in steps"
+    elif implied and dt and not np.isclose(implied, dt, atol=0):
+        return "snntorch", f"r is tau / {implied:g}, as snnTorch writes it for --dt {implied:g}"
+    return None
 
 
 def _product(factor: Floats, rate: Floats) -> Floats:

@@ -13,10 +13,10 @@ from torch import Tensor
 
 from pyrospike.common.arrays import Floats
 from pyrospike.common.errors import InputError
-from pyrospike.model.imported.assembly import Assembled
-from pyrospike.model.imported.calling import Run
-from pyrospike.model.imported.cells import TracedNeurons
-from pyrospike.model.imported.readout import Returned
+from pyrospike.model.imported.lowering.assembly import Assembled
+from pyrospike.model.imported.lowering.readout import Returned
+from pyrospike.model.imported.tracing.calling import Run
+from pyrospike.model.imported.tracing.cells import TracedNeurons
 from pyrospike.model.outputs import summed
 from pyrospike.model.spiking.engine import Activity, from_positions, pool, run_layer, run_link
 from pyrospike.model.spiking.graph import INPUT, inputs_of

@@ -4,8 +4,9 @@ import json
 import pickle
 import runpy
 import sys
+import zipfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ import safetensors.torch
 import snntorch
 import torch
 from torch import nn
+from torch.serialization import get_unsafe_globals_in_checkpoint, safe_globals
 
 from pyrospike.common.errors import InputError
 
@@ -61,10 +63,33 @@ def load_module(source: str, weights: str | None, arguments: str | None) -> Any:
     return module
 
 
+class _Skipped:
+    """Stands in for an object beside the weights, such as a training's arguments."""
+
+    def __init__(self, *_: Any) -> None:
+        pass
+
+    def __setstate__(self, _: Any) -> None:
+        pass
+
+
+def _checkpoint(path: Path) -> Any:
+    """No class or function that the file names is imported or run."""
+    names = get_unsafe_globals_in_checkpoint(path) if zipfile.is_zipfile(path) else []
+    stand_ins: list[Any] = [(dict if name.endswith("Dict") else _Skipped, name) for name in names]
+    state = None
+    # The error's own message advises unpickling.
+    with suppress(pickle.UnpicklingError), safe_globals(stand_ins):
+        state = torch.load(path, map_location="cpu", weights_only=True)
+    if not isinstance(state, Mapping):
+        raise ValueError("it holds more than tensors, and nothing is unpickled")
+    return state
+
+
 def _unwrapped(state: Mapping[str, Any], module: nn.Module) -> dict[str, Any]:
     """Without the prefix that Lightning, `DataParallel` or another wrapper gave the module's names.
 
-    snnTorch once saved its membranes too, which are no weights.
+    Earlier snnTorch saved its membranes too, and had no graded spikes.
     """
     state = {name.replace("_orig_mod.", ""): each for name, each in state.items()}  # torch.compile
     own = [name for name, _ in module.named_parameters()] or list(module.state_dict())
@@ -75,23 +100,17 @@ def _unwrapped(state: Mapping[str, Any], module: nn.Module) -> dict[str, Any]:
     prefix = min(fitting or prefixes, key=len, default="")
     passing = {name for name, _ in module.named_buffers()} - set(module.state_dict())
     found = {name.removeprefix(prefix): v for name, v in state.items() if name.startswith(prefix)}
-    return {name: each for name, each in found.items() if name not in passing}
+    heights = {k: v for k, v in module.named_buffers() if k.endswith("graded_spikes_factor")}
+    return heights | {name: each for name, each in found.items() if name not in passing}
 
 
 def load_weights(module: nn.Module, path: Path) -> None:
     cure = "Save it with torch.save(module.state_dict(), FILE)."
+    is_safe = path.suffix == ".safetensors"
     if not path.is_file():
         raise InputError(f"there is no file {path}. {cure}")
     with user_code(f"{path} is not a state dict", cure):
-        try:
-            safe = path.suffix == ".safetensors"
-            state: Any = (
-                safetensors.torch.load_file(path)
-                if safe
-                else torch.load(path, map_location="cpu", weights_only=True)
-            )
-        except pickle.UnpicklingError:  # its own message advises unpickling
-            raise ValueError("it holds more than tensors, and nothing is unpickled") from None
+        state: Any = safetensors.torch.load_file(path) if is_safe else _checkpoint(path)
         inner = (state[key] for key in _CHECKPOINT_KEYS if isinstance(state.get(key), Mapping))
         state = next(inner, state)
     with user_code(f"{path} does not fit the module", "Check the class and --arguments."):

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from pyrospike.model.imported.operations import UnsupportedError
 from pyrospike.model.imported.spec import ImportedSpec
+from pyrospike.model.imported.tracing.operations import UnsupportedError
 from pyrospike.model.spiking.graph import INPUT, inputs_of
 from pyrospike.model.spiking.links import FloatPool
 

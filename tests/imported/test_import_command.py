@@ -3,6 +3,7 @@
 import json
 import runpy
 import sys
+from argparse import Namespace
 from pathlib import Path
 
 import numpy as np
@@ -25,7 +26,8 @@ def run(tmp_path, source, *words):
 def test_a_class_with_its_state_dict(tmp_path, capsys, prefix):
     trained, x = lively(Tutorial(hidden=5), seed=1), images(5, 1, 8, 8)
     state = trained.state_dict(prefix=prefix) | ({"loss.weight": torch.ones(3)} if prefix else {})
-    torch.save({"epoch": 3, "state_dict": state}, tmp_path / "w.pt")
+    others = {"arguments": Namespace(rate=0.1, folder=tmp_path), "best": np.float64(0.9)}
+    torch.save({"epoch": 3, "state_dict": state, **others}, tmp_path / "w.pt")
     assert (
         run(tmp_path, SOURCE, "--weights", f"{tmp_path}/w.pt", "--arguments", '{"hidden": 5}') == 0
     )
@@ -60,6 +62,16 @@ def test_bad_sources_get_one_message(tmp_path, capsys, source, content, message)
     (line,) = capsys.readouterr().err.splitlines()
     assert source in line and message in line
     assert not (tmp_path / "m").exists()
+
+
+def test_nothing_in_a_checkpoint_is_run(tmp_path):
+    class Touching:
+        def __reduce__(self):
+            return Path.touch, (tmp_path / "touched",)
+
+    torch.save({"state_dict": Tutorial().state_dict(), "other": Touching()}, tmp_path / "w.pt")
+    run(tmp_path, SOURCE, "--weights", f"{tmp_path}/w.pt")
+    assert not (tmp_path / "touched").exists()
 
 
 def test_the_digits_example_ends_with_verified_verilog(tmp_path, monkeypatch):

@@ -15,6 +15,7 @@ from pyrospike import InputError
 from pyrospike.cli.main import main
 from pyrospike.modelfile import load_model
 
+pytestmark = pytest.mark.filterwarnings("ignore:nirtorch.extract_nir_graph")
 EXPORTS = Path(__file__).with_name("exports")
 X = (images(8, 16, 6) < 0.4).astype(np.float32)
 
@@ -87,6 +88,7 @@ def exported(kind, *decays, last=None, **options):
     ("kind", "decays", "given", "options"),
     [
         (snn.Leaky, [1.0], {}, {}),
+        (snn.Synaptic, [-0.1, 1.05], {}, {}),  # as learning leaves them
         (snn.Leaky, [0.8], {"reset_delay": False}, {"reset_delay": False}),
         (snn.Synaptic, [0.5, 1.0], {"reset_mechanism": "zero"}, {"reset": "zero"}),
         (snn.RLeaky, [0.8], {"reset_mechanism": "zero"}, {"reset": "zero"}),

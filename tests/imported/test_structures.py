@@ -316,6 +316,7 @@ def test_a_leaky_sum_that_is_written_out(tmp_path):
     [
         (np.arange(8) % 4, "classification", False),
         (np.eye(4)[np.arange(8) % 4], "classification", False),
+        (np.arange(8 * STEPS).reshape(8, STEPS) % 4, "classification", True),
         (images(8, 4), "regression", False),
         (images(8, STEPS, 4), "regression", True),
     ],
@@ -326,6 +327,19 @@ def test_the_data_shows_the_task(tmp_path, y, task, each_step):
         pyrospike.import_model(module, tmp_path / "m", data=x, input_shape=FLAT)
     summary = pyrospike.import_model(module, tmp_path / "m", data=(x, y), input_shape=FLAT)
     assert (summary["task"], summary["each_step"], summary["caveat"]) == (task, each_step, None)
+
+
+def test_a_regression_that_also_returns_its_spikes_gives_its_membranes(tmp_path):
+    def both(out):
+        return [by_step(each) for each in zip(*out, strict=True)]
+
+    layers = nn.Sequential(nn.Linear(7, 8), leaky(), nn.Linear(8, 1), leaky(output=True))
+    module, x = Loop(lambda net, x: net.layers(x), both, layers=layers), images(8, STEPS, *FLAT)
+    with pytest.raises(InputError, match="an alarm's spikes or a membrane's value"):
+        pyrospike.import_model(module, tmp_path / "m", data=x, input_shape=FLAT)
+    pyrospike.import_model(module, tmp_path / "m", data=(x, x[..., 0]), input_shape=FLAT)
+    values = [each["values"] for each in pyrospike.predict(tmp_path / "m", x)["results"]]
+    np.testing.assert_allclose(values, module(torch.tensor(x))[1].detach(), atol=1e-5)
 
 
 def test_a_softmax_after_the_sum_is_left_out(tmp_path):

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from pyrospike.common.errors import InputError
 from pyrospike.data.classes import find_alarms, guess_alarm, plain, suggest_a_detector
+from pyrospike.model.imported.lowering.readout import Returned
 from pyrospike.model.imported.options import ImportOptions
-from pyrospike.model.imported.readout import Returned
 from pyrospike.model.outputs import Task
 from pyrospike.model.spiking.layer import Readout
 
@@ -30,6 +30,7 @@ class Hints:
 
 @dataclass(frozen=True)
 class Purpose:
+    result: Returned
     task: Task
     each_step: bool
     readout: Readout
@@ -38,11 +39,15 @@ class Purpose:
     doubt: str
 
 
-def find_purpose(result: Returned, hints: Hints, varies: bool) -> Purpose:
+def find_purpose(results: list[Returned], hints: Hints, varies: bool) -> Purpose:
     """`varies` says that the input is new at every step."""
-    options, (steps, _, count) = hints.options, result.values.shape
+    result, options, y = results[0], hints.options, hints.y
+    steps, _, count = result.values.shape
     names = _names(count, options)
-    task, doubt = (options.task, "") if options.task else _task(result, hints, names, varies)
+    task, doubt = (options.task, "") if options.task else _task(results, hints, names, varies)
+    if task == "regression":
+        alike = (each for each in results if each.values.shape[2] == count)
+        result = min(alike, key=lambda each: each.counts)  # membranes, if it returns both
     if options.alarm and task != "detection":
         raise InputError("only a detector has an alarm. Leave out --alarm, or --task.")
     if result.squash and task == "regression":
@@ -52,8 +57,11 @@ def find_purpose(result: Returned, hints: Hints, varies: bool) -> Purpose:
         )
     each_step = options.each_step
     if each_step is None:
-        is_wanted = options.readout is None if hints.y is None else hints.y[0].size > count
-        each_step = task == "regression" and is_wanted and result.has_every_step and steps > 1
+        if task == "regression":
+            is_wanted = options.readout is None if y is None else y[0].size > count
+        else:
+            is_wanted = task == "classification" and y is not None and y[0].size == steps != count
+        each_step = is_wanted and result.has_every_step and steps > 1
     elif each_step and (task == "detection" or not result.has_every_step):
         raise InputError("--each-step needs a module that returns every step, and no detector.")
     if each_step:
@@ -61,7 +69,7 @@ def find_purpose(result: Returned, hints: Hints, varies: bool) -> Purpose:
     else:
         readout = options.readout or result.readouts[-1 if task == "regression" else 0]
     alarm = _alarm(names, options) if task == "detection" else names[0]
-    return Purpose(task, each_step, readout, names, alarm, doubt)
+    return Purpose(result, task, each_step, readout, names, alarm, doubt)
 
 
 def _names(count: int, options: ImportOptions) -> tuple[str, ...]:
@@ -76,18 +84,20 @@ def _names(count: int, options: ImportOptions) -> tuple[str, ...]:
     return names
 
 
-def _task(result: Returned, hints: Hints, names: tuple[str, ...], varies: bool) -> tuple[Task, str]:
+def _task(
+    results: list[Returned], hints: Hints, names: tuple[str, ...], varies: bool
+) -> tuple[Task, str]:
     """And the doubt, if it is a guess."""
-    options, doubt = hints.options, ""
+    result, options, doubt = results[0], hints.options, ""
     is_named_so = bool(guess_alarm(names) or suggest_a_detector(names))
     if options.alarm or result.squash or (options.classes and is_named_so):
         gives_values = False
     elif hints.y is not None:
-        gives_values = not _are_labels(hints.y, len(names))
-    elif hints.hears or result.counts:
+        gives_values = not _are_labels(hints.y, len(result.values), len(names))
+    elif hints.hears or (result.counts and (len(results) == 1 or len(names) > 1)):
         gives_values = False
     else:
-        gives_values = _seems_values(result, options, varies)
+        gives_values = _seems_values(results, options, varies)
         doubt = _GUESSED.format("values" if gives_values else "class scores")
     if gives_values:
         return "regression", doubt
@@ -95,24 +105,31 @@ def _task(result: Returned, hints: Hints, names: tuple[str, ...], varies: bool) 
     return "detection" if is_detector else "classification", doubt
 
 
-def _are_labels(y: NDArray[Any], count: int) -> bool:
+def _are_labels(y: NDArray[Any], steps: int, count: int) -> bool:
     if y.dtype.kind not in "biuf":
         return True
     rows = y.reshape(len(y), -1)
     if rows.shape[1] == count > 1:
         return bool((np.sort(rows) == (np.arange(count) == count - 1)).all())  # one-hot
     # One number for several outputs can only be a label.
-    return rows.shape[1] == 1 and (count > 1 or bool(np.isin(rows, (0, 1)).all()))
+    return rows.shape[1] in (1, steps) and (count > 1 or bool(np.isin(rows, (0, 1)).all()))
 
 
-def _seems_values(result: Returned, options: ImportOptions, varies: bool) -> bool:
+def _seems_values(results: list[Returned], options: ImportOptions, varies: bool) -> bool:
     """Of membranes or a last Linear. Only the usual forms of each kind are guessed."""
-    count = result.values.shape[2]
-    follows_input = varies and result.has_every_step and not result.beside_spikes
-    if count == 1 or (count == 2 and follows_input and options.readout != "membrane sum"):
+    result, has_spikes = results[0], any(each.counts for each in results)
+    count, follows_input = result.values.shape[2], varies and result.has_every_step
+    if result.counts:
+        raise InputError(
+            "its one output could be an alarm's spikes or a membrane's value. Give --task "
+            "detection or regression, or --data with a `y`."
+        )
+    if count == 1 or (
+        count == 2 and follows_input and not has_spikes and options.readout != "membrane sum"
+    ):
         return True
     is_summed = result.route.summed or (result.has_every_step and not varies)
-    is_usual = options.readout or options.classes or result.beside_spikes or is_summed
+    is_usual = options.readout or options.classes or has_spikes or is_summed
     if options.readout == "membrane sum" or (count > 2 and is_usual):
         return False
     raise InputError(

@@ -7,16 +7,16 @@ import numpy as np
 from msgspec.structs import replace
 
 from pyrospike.common.arrays import Floats
-from pyrospike.model.imported.calling import Run
-from pyrospike.model.imported.cells import TracedNeurons
-from pyrospike.model.imported.drafts import Drafts, pool_fields
-from pyrospike.model.imported.ending import read_out
-from pyrospike.model.imported.handwritten import identify, with_moving_threshold
-from pyrospike.model.imported.operations import Origin, Pool, UnsupportedError
-from pyrospike.model.imported.purpose import Purpose
-from pyrospike.model.imported.routes import Route
+from pyrospike.model.imported.lowering.drafts import Drafts, pool_fields
+from pyrospike.model.imported.lowering.ending import read_out
+from pyrospike.model.imported.lowering.handwritten import identify, with_moving_threshold
+from pyrospike.model.imported.lowering.purpose import Purpose
+from pyrospike.model.imported.lowering.terms import terms
 from pyrospike.model.imported.spec import ImportedSpec
-from pyrospike.model.imported.terms import terms
+from pyrospike.model.imported.tracing.calling import Run
+from pyrospike.model.imported.tracing.cells import TracedNeurons
+from pyrospike.model.imported.tracing.operations import Origin, Pool, UnsupportedError
+from pyrospike.model.imported.tracing.routes import Route
 from pyrospike.model.outputs import Outputs
 from pyrospike.model.spiking.graph import INPUT
 from pyrospike.model.spiking.links import FloatJoin, FloatPool, Link
@@ -29,9 +29,9 @@ class Assembled:
     traced: dict[str, TracedNeurons]  # by the name of its layer
 
 
-def assemble(run: Run, result: Route, purpose: Purpose) -> Assembled:
-    drafts = _drafted(run, result)
-    outputs = read_out(drafts, result, purpose, run.steps)
+def assemble(run: Run, purpose: Purpose) -> Assembled:
+    drafts = _drafted(run, purpose.result.route)
+    outputs = read_out(drafts, purpose, run.steps)
     traced = {each.layer.name: each.traced for each in drafts.values() if each.traced}
     links = _Linker(drafts).links
     layers = tuple(each.layer for each in drafts.values())

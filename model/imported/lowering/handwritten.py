@@ -12,8 +12,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from pyrospike.model.imported.cells import Dynamics, TracedNeurons
-from pyrospike.model.imported.operations import (
+from pyrospike.model.imported.tracing.cells import Dynamics, TracedNeurons
+from pyrospike.model.imported.tracing.operations import (
     Activation,
     Lag,
     Product,
@@ -22,7 +22,7 @@ from pyrospike.model.imported.operations import (
     Total,
     UnsupportedError,
 )
-from pyrospike.model.imported.routes import Route
+from pyrospike.model.imported.tracing.routes import Route
 from pyrospike.model.spiking.dynamics import Equations
 
 Values = Callable[[Route, int], Tensor]  # of a route, as of a step

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pyrospike.model.imported.operations import (
+from pyrospike.model.imported.tracing.operations import (
     Arrange,
     Convolution,
     Join,
@@ -23,7 +23,7 @@ from pyrospike.model.imported.operations import (
     Rescale,
     as_map,
 )
-from pyrospike.model.imported.routes import Route
+from pyrospike.model.imported.tracing.routes import Route
 
 EVERY_STEP = 0  # the step of a static input; real steps count from 1
 UNSET = -1  # in the index, where the tensor holds a constant

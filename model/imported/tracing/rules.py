@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from pyrospike.model.imported.brevitas import weights_and_step
-from pyrospike.model.imported.joins import added, multiplied
-from pyrospike.model.imported.operations import (
+from pyrospike.model.imported.tracing.brevitas import weights_and_step
+from pyrospike.model.imported.tracing.joins import added, multiplied
+from pyrospike.model.imported.tracing.operations import (
     Activation,
     Convolution,
     Pad,
@@ -20,7 +20,13 @@ from pyrospike.model.imported.operations import (
     Total,
     scaling,
 )
-from pyrospike.model.imported.signals import UNSET, Signal, UntraceableError, arranged, picking
+from pyrospike.model.imported.tracing.signals import (
+    UNSET,
+    Signal,
+    UntraceableError,
+    arranged,
+    picking,
+)
 from pyrospike.model.spiking.layer import Padding, Pair, Pooling, PoolKind
 
 Operand = Signal | Tensor | float

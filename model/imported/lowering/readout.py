@@ -1,14 +1,14 @@
 """Which of a module's results is the network's output."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
-from pyrospike.model.imported.calling import Run
-from pyrospike.model.imported.operations import Activation, Total, UnsupportedError
-from pyrospike.model.imported.routes import Route
-from pyrospike.model.imported.signals import (
+from pyrospike.model.imported.tracing.calling import Run
+from pyrospike.model.imported.tracing.operations import Activation, Total, UnsupportedError
+from pyrospike.model.imported.tracing.routes import Route
+from pyrospike.model.imported.tracing.signals import (
     UNSET,
     Lost,
     Signal,
@@ -26,7 +26,6 @@ class Returned:
     route: Route  # with a channel for each output, in the module's order
     values: Tensor  # [step, sample, output], with NaN for the steps that it does not return
     squash: Activation | None = None  # came last, and leaves the best class the best
-    beside_spikes: bool = False
 
     @property
     def counts(self) -> bool:
@@ -49,8 +48,8 @@ class Returned:
         return sums if self.route.summed else [*sums, "last membrane"]
 
 
-def find_result(run: Run, wanted: Readout | None, population: int) -> Returned:
-    """Of the results furthest along: the spikes, unless nothing resets the last neurons."""
+def find_results(run: Run, wanted: Readout | None, population: int) -> list[Returned]:
+    """Those furthest along that allow the readout. Spikes come first, unless nothing is reset."""
     last, rank = run.layers[-1], max(signal.rank for _, signal in run.outputs)
     if rank[0] < last.depth and not last.compared:
         raise UnsupportedError(f"{last.name}: the module returns nothing of it. Return its spikes.")
@@ -66,9 +65,8 @@ def find_result(run: Run, wanted: Readout | None, population: int) -> Returned:
     offers = [each for each in found if each and each.readouts]
     integrates = last.dynamics.rules.get("reset") == "none"
     offers.sort(key=lambda each: each.counts == integrates)
-    for offer in offers:
-        if wanted in (None, *offer.readouts):
-            return replace(offer, beside_spikes=any(each.counts for each in offers))
+    if allowed := [each for each in offers if wanted in (None, *each.readouts)]:
+        return allowed
     offered = dict.fromkeys(readout for each in offers for readout in each.readouts)
     has = f"only: {', '.join(offered)}" if offered else "no whole scores"
     raise UnsupportedError(
@@ -82,9 +80,9 @@ def _result(run: Run, signal: Signal, population: int) -> Returned | None:
     first_term = route.inputs[0] if isinstance(route.operation, Total) else None
     table = torch.full((run.steps + 1, batch, route.size), torch.nan, dtype=torch.float64)
     for tensor, each in run.outputs:
-        if isinstance(each, Signal) and (
-            each.route is route or (each.route, each.step) == (first_term, 1)
-        ):
+        if not isinstance(each, Signal):
+            continue
+        if each.route is route or (each.route is first_term and each.step == 1):
             known = each.index != UNSET
             table.view(-1)[each.index[known]] = tensor[known].double()
     order = signal.places[signal.owners == run.steps * batch]
@@ -101,10 +99,10 @@ def _result(run: Run, signal: Signal, population: int) -> Returned | None:
     name = route.operation.name
     route = arranged(route, order.view(-1, 1, 1), name)
     if population > 1:
-        if len(order) % population or squash:
-            raise UnsupportedError(
-                f"--population {population} does not divide {len(order)} outputs."
-            )
+        if squash:
+            raise squash.refused()
+        if len(order) % population:
+            raise UnsupportedError(f"--population does not divide its {len(order)} outputs.")
         route = picking(route, torch.arange(len(order)).view(-1, population), route.shape, name)
         values = torch.unflatten(values, 2, (-1, population)).sum(3)
     return Returned(route, values, squash)

@@ -5,8 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from pyrospike.model.imported.operations import Rounding
-from pyrospike.model.imported.signals import UntraceableError
+from pyrospike.model.imported.tracing.operations import Rounding
+from pyrospike.model.imported.tracing.signals import UntraceableError
 
 _BEYOND_ANY_RANGE = 1e30
 

@@ -7,11 +7,11 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from pyrospike.model.imported.cells import Dynamics, TracedNeurons, dynamics_of
-from pyrospike.model.imported.joins import added
-from pyrospike.model.imported.operations import Origin, UnsupportedError
-from pyrospike.model.imported.routes import Route
-from pyrospike.model.imported.signals import EVERY_STEP, Signal, UntraceableError
+from pyrospike.model.imported.tracing.cells import Dynamics, TracedNeurons, dynamics_of
+from pyrospike.model.imported.tracing.joins import added
+from pyrospike.model.imported.tracing.operations import Origin, UnsupportedError
+from pyrospike.model.imported.tracing.routes import Route
+from pyrospike.model.imported.tracing.signals import EVERY_STEP, Signal, UntraceableError
 
 
 class MiscalledError(UnsupportedError):

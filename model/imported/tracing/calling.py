@@ -11,13 +11,13 @@ import torch
 from torch import Tensor, nn
 
 from pyrospike.common.errors import InputError
-from pyrospike.model.imported.cells import TracedNeurons
 from pyrospike.model.imported.feeds import Feed
-from pyrospike.model.imported.layers import MiscalledError
-from pyrospike.model.imported.operations import UnsupportedError
-from pyrospike.model.imported.signals import Lost, Signal
 from pyrospike.model.imported.spec import Timing
-from pyrospike.model.imported.tracer import Tracer, leaves
+from pyrospike.model.imported.tracing.cells import TracedNeurons
+from pyrospike.model.imported.tracing.layers import MiscalledError
+from pyrospike.model.imported.tracing.operations import UnsupportedError
+from pyrospike.model.imported.tracing.signals import Lost, Signal
+from pyrospike.model.imported.tracing.tracer import Tracer, leaves
 
 _SEQUENCE_LAYOUTS = {"[step, sample, ...]": 0, "[sample, step, ...]": 1, "[sample, ..., step]": -1}
 

@@ -10,8 +10,8 @@ import torch
 from torch import Tensor, nn
 
 from pyrospike.common.arrays import Floats
-from pyrospike.model.imported.routes import Route
-from pyrospike.model.imported.signals import UntraceableError
+from pyrospike.model.imported.tracing.routes import Route
+from pyrospike.model.imported.tracing.signals import UntraceableError
 from pyrospike.model.spiking.neurons import FloatAdaptation, FloatNeurons
 
 _KNOWN = snntorch.Leaky, snntorch.Synaptic, snntorch.RLeaky, snntorch.RSynaptic, snntorch.Lapicque

@@ -6,7 +6,7 @@ from itertools import takewhile
 
 import torch
 
-from pyrospike.model.imported.operations import (
+from pyrospike.model.imported.tracing.operations import (
     Activation,
     Convolution,
     Join,
@@ -20,7 +20,7 @@ from pyrospike.model.imported.operations import (
     Sum,
     passing,
 )
-from pyrospike.model.imported.routes import Route
+from pyrospike.model.imported.tracing.routes import Route
 
 Chain = tuple[Operation, ...]
 

@@ -12,13 +12,20 @@ import torch
 from msgspec import structs
 from torch import Tensor
 
-from pyrospike.model.imported.cells import Dynamics
-from pyrospike.model.imported.drafts import Draft, Drafts, pool_fields
-from pyrospike.model.imported.folding import Fold
-from pyrospike.model.imported.operations import Origin, Pool, Rescale, Total, passing, scaling
-from pyrospike.model.imported.purpose import Purpose
-from pyrospike.model.imported.routes import Route
-from pyrospike.model.imported.terms import Chain, Term, terms
+from pyrospike.model.imported.lowering.drafts import Draft, Drafts, pool_fields
+from pyrospike.model.imported.lowering.folding import Fold
+from pyrospike.model.imported.lowering.purpose import Purpose
+from pyrospike.model.imported.lowering.terms import Chain, Term, terms
+from pyrospike.model.imported.tracing.cells import Dynamics
+from pyrospike.model.imported.tracing.operations import (
+    Origin,
+    Pool,
+    Rescale,
+    Total,
+    passing,
+    scaling,
+)
+from pyrospike.model.imported.tracing.routes import Route
 from pyrospike.model.outputs import UNUSED, Outputs
 
 
@@ -36,8 +43,9 @@ class _Sums(NamedTuple):
         )
 
 
-def read_out(drafts: Drafts, result: Route, purpose: Purpose, steps: int) -> Outputs:
+def read_out(drafts: Drafts, purpose: Purpose, steps: int) -> Outputs:
     """Sets the last layer's readout. Weights after it become further neurons, which do not fire."""
+    result = purpose.result.route
     inner, decay, outer = _split_at_leak(result)
     parts = [
         replace(each, operations=_per_step(each.operations, steps))

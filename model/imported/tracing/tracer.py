@@ -11,13 +11,13 @@ from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 from torch.utils.weak import WeakTensorKeyDictionary
 
-from pyrospike.model.imported import brevitas
-from pyrospike.model.imported.cells import overridden_kind, states_dynamics
-from pyrospike.model.imported.joins import on_one_route
-from pyrospike.model.imported.layers import Layers
-from pyrospike.model.imported.operations import Activation, UnsupportedError
-from pyrospike.model.imported.rules import POINTWISE, Call, difference, follow, masked_fill
-from pyrospike.model.imported.signals import UNSET, Lost, Signal, UntraceableError
+from pyrospike.model.imported.tracing import brevitas
+from pyrospike.model.imported.tracing.cells import overridden_kind, states_dynamics
+from pyrospike.model.imported.tracing.joins import on_one_route
+from pyrospike.model.imported.tracing.layers import Layers
+from pyrospike.model.imported.tracing.operations import Activation, UnsupportedError
+from pyrospike.model.imported.tracing.rules import POINTWISE, Call, difference, follow, masked_fill
+from pyrospike.model.imported.tracing.signals import UNSET, Lost, Signal, UntraceableError
 
 _REARRANGING = {
     *("T", "mT", "t", "movedim", "permute", "swapaxes", "transpose", "flip"),

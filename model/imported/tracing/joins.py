@@ -5,9 +5,15 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from pyrospike.model.imported.operations import Join, Lag, Product, Rescale, Sum, Total
-from pyrospike.model.imported.routes import Route
-from pyrospike.model.imported.signals import EVERY_STEP, UNSET, Signal, UntraceableError, arranged
+from pyrospike.model.imported.tracing.operations import Join, Lag, Product, Rescale, Sum, Total
+from pyrospike.model.imported.tracing.routes import Route
+from pyrospike.model.imported.tracing.signals import (
+    EVERY_STEP,
+    UNSET,
+    Signal,
+    UntraceableError,
+    arranged,
+)
 
 
 def added(a: Signal, b: Signal, name: str) -> Signal:

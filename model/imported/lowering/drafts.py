@@ -10,11 +10,11 @@ from msgspec.structs import replace
 from torch import Tensor
 
 from pyrospike.common.arrays import Floats
-from pyrospike.model.imported.cells import Dynamics, TracedNeurons
-from pyrospike.model.imported.folding import Fold, per_channel
-from pyrospike.model.imported.operations import Operation, Origin, UnsupportedError
+from pyrospike.model.imported.lowering.folding import Fold, per_channel
+from pyrospike.model.imported.lowering.terms import Term
 from pyrospike.model.imported.spec import Timing
-from pyrospike.model.imported.terms import Term
+from pyrospike.model.imported.tracing.cells import Dynamics, TracedNeurons
+from pyrospike.model.imported.tracing.operations import Operation, Origin, UnsupportedError
 from pyrospike.model.spiking.layer import NO_PADDING, Branch, FloatLayer, Pooling
 
 

@@ -2,7 +2,7 @@
 
 from math import prod
 
-from pyrospike.model.imported.operations import (
+from pyrospike.model.imported.tracing.operations import (
     Convolution,
     Map,
     Operation,

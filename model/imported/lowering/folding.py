@@ -11,7 +11,8 @@ from msgspec import structs
 from torch import Tensor
 from torch.nn import functional
 
-from pyrospike.model.imported.operations import (
+from pyrospike.model.imported.lowering.terms import Chain, before_weights, takes_maximum
+from pyrospike.model.imported.tracing.operations import (
     Arrange,
     Convolution,
     Operation,
@@ -23,8 +24,7 @@ from pyrospike.model.imported.operations import (
     scaling,
     shape_after,
 )
-from pyrospike.model.imported.routes import Route
-from pyrospike.model.imported.terms import Chain, before_weights, takes_maximum
+from pyrospike.model.imported.tracing.routes import Route
 from pyrospike.model.spiking.graph import InputGrid
 from pyrospike.model.spiking.layer import NO_PADDING, Padding, Pooling
 

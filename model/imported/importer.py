@@ -138,7 +138,8 @@ def _open(source: Any, options: ImportOptions) -> nn.Module | NirNetwork:
             source = read_graph(Path(name))
     if isinstance(source, nir.NIRGraph):
         _must_lack(options, ("weights", "arguments"), "a NIR graph holds its own")
-        return NirNetwork(source)
+        with sources.user_code("its nodes or edges are damaged", "Export it again."):
+            return NirNetwork(source)
     if not isinstance(source, nn.Module):
         raise InputError("is no network. Give a torch.nn.Module, a NIR graph, or a file of one.")
     _must_lack(options, READING, "a module's neurons state their own")

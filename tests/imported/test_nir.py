@@ -19,7 +19,8 @@ from pyrospike.modelfile import load_model
 
 
 def scores(model, data):
-    return np.array([each["scores"] for each in pyrospike.predict(model, data)["results"]])
+    results = pyrospike.predict(model, data)["results"]
+    return np.array([each.get("scores") or each["values"] for each in results])
 
 
 def graph(neurons, inputs=3):

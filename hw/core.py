@@ -21,6 +21,7 @@ from pyrospike.hw.bus.values import ValueSender
 from pyrospike.hw.bus.width import InputBus
 from pyrospike.hw.edges import connect_stages
 from pyrospike.hw.layout import BUS_BITS, input_layout
+from pyrospike.hw.spiking.score_table import MOST_IN_REGISTERS
 from pyrospike.hw.stage import Stage
 from pyrospike.modelfile import network_hash
 
@@ -67,7 +68,9 @@ class InferenceCore(Assembly):
 
     @staticmethod
     def shell_cost(network: Network, bus: InputBus, device: Device) -> Resources:
-        cost = Resources(lut=400 + 9 * network.classes, ff=420, carry4=45)
+        # Of many values, the sender sees only a beat at a time.
+        chosen = network.classes if network.decides else min(network.classes, MOST_IN_REGISTERS)
+        cost = Resources(lut=400 + 9 * chosen, ff=420, carry4=45)
         cost += Framer.WIDER_COST * (bus.beat_words - 1)
         if bus.splits_rows:
             cost += RowAligner.cost(bus, device)

@@ -22,7 +22,7 @@ class Output:
     fault: str | None = None
 
 
-class FloatCore(Core):
+class FloatCore(Core):  # type: ignore[misc]
     """A core whose model has no front end. `input_shape` is that of one sample."""
 
     def __init__(self, name: str = "pyrospike", margin: int | None = None) -> None:

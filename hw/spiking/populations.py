@@ -45,7 +45,7 @@ class Populations:
 
     def masks(self, adder: int) -> Ints:
         """[group of channels, element]: 1 where the element goes into that adder."""
-        return ((self.by_beat != UNUSED) & (self.by_beat % self.adders == adder)).astype(np.int64)
+        return np.where(self.by_beat == UNUSED, 0, self.by_beat % self.adders == adder)
 
     @cached_property
     def _terms(self) -> list[int]:

@@ -51,7 +51,10 @@ class ScoreTable(Stage):
         width, depth = source.group * score_bits(source, node), _depth(source, node)
         counters = 4 * index_bits(depth)
         adders = 2 * width if node.terms(source.steps) > 1 else 0
-        logic = Resources(lut=adders + COUNTER_LUTS * counters + 10, ff=2 * width + counters + 8)
+        choice = width / 3  # of the word to send
+        logic = Resources(
+            lut=adders + choice + COUNTER_LUTS * counters + 10, ff=2 * width + counters + 8
+        )
         return logic + storage.cost(depth, width)
 
     def elaborate(self, platform: object) -> Module:

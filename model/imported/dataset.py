@@ -82,8 +82,9 @@ def synthetic_samples(spec: ImportedSpec, count: int) -> Samples:
 def _truth(model: FloatModel, path: Path, count: int) -> NDArray[Any]:
     """For each sample; or for each step, if the model gives that and `y` has it."""
     y = read_array(path, "y", "Save the labels or the true values as `y`.")
-    leading = [(count, model.imported.steps)] if model.outputs.each_step else []
-    leading.append((count,))
+    leading: list[tuple[int, ...]] = [(count,)]
+    if model.outputs.each_step:
+        leading.insert(0, (count, model.imported.steps))
     if model.outputs.task == "regression":
         return _values(y, [(*each, len(model.classes)) for each in leading], path)
     return _labels(y, leading, model.classes, path)

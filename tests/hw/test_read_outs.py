@@ -8,11 +8,14 @@ from amaranth.sim import Simulator
 from networks import STORAGE
 
 from pyrospike.graph.read_out import READ_OUT, ReadOutNode
+from pyrospike.hw.bus.decision import Decision
 from pyrospike.hw.bus.values import ValueSender
 from pyrospike.hw.layout import Layout
 from pyrospike.hw.spiking.populations import Populations
 from pyrospike.hw.spiking.readout import ScoreReadout
 from pyrospike.hw.spiking.score_table import ScoreTable, needs_table
+from pyrospike.hw.stage import scores_payload
+from pyrospike.sim.compare import decode_results, expected_headers
 
 SPIKES, MEMBRANES = {"bits": 1}, {"bits": 5, "signed": True}
 RUNS = (0,) * 5 + (1,) * 5 + (2,) * 2
@@ -82,6 +85,24 @@ def test_the_packets_hold_the_integer_models_scores(case, pauses):
     assert packets[:, 1:, 0].astype(np.int32).tolist() == scores.tolist()
     assert packets[:, 0, 0].tolist() == np.where(flags, flags << 8, 1 << 16).tolist()
     assert packets[:, -1, 1].all() and not packets[:, :-1, 1].any()
+
+
+def test_a_label_from_256_up_has_its_high_bits_in_the_header():
+    decision, packet = Decision(scores_payload(259, 2), 0), []
+
+    async def bench(ctx):
+        ctx.set(decision.scores.p.scores, [0] * 257 + [1, 0])
+        ctx.set(decision.scores.valid, 1)
+        ctx.set(decision.receipts.valid, 1)
+        await ctx.tick().until(decision.o.valid)
+        packet.append(ctx.get(decision.o.p.data))
+
+    simulator = Simulator(decision)
+    simulator.add_clock(1e-8)
+    simulator.add_testbench(bench)
+    simulator.run()
+    found = decode_results(np.array([packet], np.uint32))
+    assert found.labels.tolist() == [257] and expected_headers(found, 0).tolist() == packet
 
 
 def test_the_integer_model_adds_up_each_outputs_own_neurons():

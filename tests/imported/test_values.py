@@ -165,6 +165,9 @@ def test_a_population_code_of_300_neurons_is_a_plain_classifier(tmp_path):
     assert summary["float_accuracy"] == 1 and summary["agreement"] > 0.9
     assert pyrospike.plan(path, board="pynq-z2")["stages"][-2]["stage"] == "read_out"
 
+    with pytest.raises(InputError, match="is no detector"):
+        pyrospike.listen(path, "-")
+
     # Class 0 never occurs, so a detector's F1 would be 0.
     kept = counts.argmax(1) != 0
     scored = pyrospike.evaluate(path, (X[kept], counts.argmax(1)[kept]), engine="float")

@@ -77,13 +77,14 @@ def _cells(values: list[Any]) -> list[str]:
 
 
 def _cell(value: Any) -> str:
-    """Of the answers at many steps, or of very many outputs, only the last few."""
+    """Of the answers at many steps, or of very many outputs, only those at the ends."""
     if not isinstance(value, list) or not value:
         return _text(value)
-    most = _MOST_STEPS if isinstance(value[0], list) else _MOST_ITEMS
+    most, shown = (_MOST_STEPS, 1) if isinstance(value[0], list) else (_MOST_ITEMS, 3)
     if len(value) <= most:
         return _text(value)
-    return f"({len(value) - most:,} more in --json) {_text(value[-most:])}"
+    between = f"... {len(value) - 2 * shown:,} more in --json ..."
+    return f"{_text(value[:shown])} {between} {_text(value[-shown:])}"
 
 
 def _text(value: Any) -> str:

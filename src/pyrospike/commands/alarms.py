@@ -12,13 +12,14 @@ from scipy.stats import chi2
 from tqdm import tqdm
 
 from pyrospike.commands.listen import check_timing, judge
-from pyrospike.commands.models import PathArgument, fed_network, open_model
+from pyrospike.commands.models import PathArgument, fed_network, open_detector
 from pyrospike.common.errors import InputError
 from pyrospike.data.audio.clips import label_of
 from pyrospike.data.audio.dataset import find_part, left_out_note
 from pyrospike.data.audio.recording import TooShortError, clip_fingerprints
 from pyrospike.data.classes import seen_before
 from pyrospike.data.folders import split_folders
+from pyrospike.data.npz import DataArgument, data_path
 from pyrospike.detection import rules
 from pyrospike.detection.alarm import Alarm, Rule, rule_of
 from pyrospike.detection.follower import Follower, usual_hop
@@ -66,7 +67,7 @@ def _verdict(by: int | None, margin: int) -> Verdict:
 
 def alarms(
     model: PathArgument,
-    data: PathArgument,
+    data: DataArgument,
     *,
     output: PathArgument = "out/alarms.png",
     per_hour: float | None = None,
@@ -83,13 +84,13 @@ def alarms(
     if per_hour is not None and not per_hour >= 0:
         raise InputError(f"--per-hour must not be negative, not {per_hour}.")
     require_plot_path(Path(output), "alarms")
-    if per_hour is not None and not split and (splits := split_folders(Path(data))):
+    if per_hour is not None and not split and (splits := split_folders(data_path(data))):
         split = "val" if "val" in splits else "train"
-    opened = open_model(model)
+    opened = open_detector(model)
     trained, network = opened.trained, fed_network(opened, model)
     hop = hop or usual_hop(trained, network)
     own = rule_of(trained, hop, confirm)
-    fires, others, source = _hear_all(trained, network, Path(data), split, hop, own)
+    fires, others, source = _hear_all(trained, network, data_path(data), split, hop, own)
 
     def row(margin: int, seconds: float = confirm) -> AtMargin:
         return _row(fires, others, rule_of(trained, hop, seconds, margin), seconds)

@@ -9,7 +9,7 @@ from dataclasses import asdict
 from itertools import islice
 from pathlib import Path
 
-from pyrospike.commands.models import PathArgument, fed_network, open_model, through_microphone
+from pyrospike.commands.models import PathArgument, fed_network, open_detector, through_microphone
 from pyrospike.common.errors import InputError
 from pyrospike.detection import rules
 from pyrospike.detection.alarm import Alarm, rule_of
@@ -57,7 +57,7 @@ def listen(
     check_timing(hop, confirm)
     _check_options(margin or 0, frozen, patience)
     require_plot_path(Path(output), "listen")
-    opened = through_microphone(open_model(model), model, microphone, gain_db)
+    opened = through_microphone(open_detector(model), model, microphone, gain_db)
     network, name = fed_network(opened, model), str(file)
     hop = hop or usual_hop(opened.trained, network)
     follower = Follower(opened.trained, network, hop)

@@ -55,6 +55,16 @@ def through_microphone(
     return Model(structs.replace(model.trained, frontend=frontend), model.integer)
 
 
+def open_detector(name: PathArgument) -> Model:
+    model = open_model(name)
+    if not model.trained.is_detector:
+        raise InputError(
+            f"{name}: is no detector, so it raises no alarm. Use `pyrospike predict`, or import it "
+            "with --alarm."
+        )
+    return model
+
+
 def integer_network(model: Model, name: PathArgument) -> Network:
     if model.integer is None:
         raise InputError(f"{name}: is not quantized. Run `pyrospike quantize` on it first.")

@@ -7,8 +7,10 @@ import msgspec
 
 from pyrospike.commands.learn import checked_options
 from pyrospike.commands.models import PathArgument
+from pyrospike.common.drafts import draft_folder
 from pyrospike.common.errors import InputError
 from pyrospike.common.files import write_folder
+from pyrospike.data.npz import DataArgument, as_file, data_path
 from pyrospike.families.options import TRAIN_OPTIONS
 from pyrospike.results import StudyResult
 from pyrospike.studies import csnn, mlccnn, results, sensor_runs
@@ -18,7 +20,7 @@ from pyrospike.studies.runner import run_trials
 def study(
     name: str,
     *,
-    data: PathArgument,
+    data: DataArgument,
     output: PathArgument = "out/studies",
     jobs: int | None = None,
     epochs: int | None = None,
@@ -41,7 +43,9 @@ def study(
         names = ", ".join(["csnn", "mlccnn", *known])
         raise InputError(f"there is no study {name!r}. Choose from: {names}.")
     trials = [trial for each in chosen.values() for row in each.rows for trial in row.trials]
-    outcomes = run_trials(trials, Path(data), Path(output, "runs"), jobs, scheduler)
+    with draft_folder() as scratch:
+        saved = as_file(data_path(data), scratch)
+        outcomes = run_trials(trials, saved, Path(output, "runs"), jobs, scheduler)
     summary: dict[str, StudyResult] = {}
     for key, each in chosen.items():
         found: StudyResult = {

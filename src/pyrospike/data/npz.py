@@ -44,6 +44,15 @@ def data_path(data: DataArgument) -> Path:
     return given
 
 
+def as_file(path: Path, folder: Path) -> Path:
+    """For other processes, which cannot see arrays in memory. They are saved in `folder`."""
+    if not isinstance(path, GivenArrays):
+        return path
+    arrays: dict[str, Any] = path.arrays or {}
+    np.savez(folder / "arrays.npz", **arrays)
+    return folder / "arrays.npz"
+
+
 def _as_array(name: str, values: Any) -> NDArray[Any]:
     if hasattr(values, "detach"):  # a tensor may need gradients, or lie on a GPU
         values = values.detach().cpu()

@@ -15,10 +15,10 @@ from pyrospike.model.trained import Calibration
 @pytest.mark.parametrize(
     ("leads", "expected"),
     [
-        ([15], (-10, 15)),
-        ([15] * 9 + [-15], (-10, 15)),  # one odd clip changes nothing
+        ([15], (-8, 15)),
+        ([15] * 9 + [-15], (-8, 15)),  # one odd clip changes nothing
         ([15] * 6 + [4] * 4, (-4, 15)),  # a weak fire does
-        ([3, 3, 5], (-2, 3)),
+        ([3, 3, 5], (-1, 3)),
         ([-9, -5, 15], (0, 0)),
     ],
 )
@@ -29,11 +29,11 @@ def test_the_threshold_lies_below_most_fire(leads, expected):
 @pytest.mark.parametrize(
     ("held", "train", "earlier", "lead", "expected", "words"),
     [
-        (3, 1, (0, 0), 9, (-6, 9), "10 held-out clips of fire"),
-        (1, 1, (0, 0), 9, (-6, 9), "4 held-out clips of fire and 4 training clips of fire"),
-        (0, 1, (-10, 15), 3, (-2, 3), "4 training clips of fire"),
+        (3, 1, (0, 0), 9, (-4, 9), "10 held-out clips of fire"),
+        (1, 1, (0, 0), 9, (-4, 9), "4 held-out clips of fire and 4 training clips of fire"),
+        (0, 1, (-10, 15), 3, (-1, 3), "4 training clips of fire"),
         (0, 0, (-4, 6), 15, (-4, 6), "the model's earlier margin and synthetic crackles"),
-        (0, 0, (-10, 15), 3, (-2, 3), "the model's earlier margin and synthetic crackles"),
+        (0, 0, (-10, 15), 3, (-1, 3), "the model's earlier margin and synthetic crackles"),
         (0, 0, (0, 0), 15, (0, 0), "the model's earlier margin and synthetic crackles"),
     ],
 )

@@ -16,7 +16,8 @@ from pyrospike.graph.network import Network
 from pyrospike.model.metrics import lead
 from pyrospike.model.trained import Calibration, FloatModel
 
-_SHARE_OF_MEDIAN = 2 / 3  # leaves room for fires that are unlike the few that were held out
+# In cross-validation, the least at which no more than 2% of the scenes without fire raise an alarm.
+_SHARE_OF_MEDIAN = 0.55
 _WEAKEST_SHARE = 0.2  # of the fire's clips, which may stay below the threshold
 _FEWEST_CLIPS, _MOST_CLIPS = 8, 128
 _SYNTHETIC_CLIPS = 16

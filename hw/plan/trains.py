@@ -25,8 +25,8 @@ def with_trains(
     chain = menus[:count]
     if any(menu.vertex.node.tag != "spiking" for menu in chain):
         return None
-    for source, reader in pairwise(chain):
-        if [each for each in menus if source.vertex.name in each.vertex.inputs] != [reader]:
+    for giver, reader in pairwise(chain):
+        if [each for each in menus if giver.vertex.name in each.vertex.inputs] != [reader]:
             return None
     tabled = (each for each in chain[0].choices(budget, device) if each.train_lanes)
     changed = [_offering(chain[0], [Choice(each.sums, keeps_trains=True) for each in tabled])]

@@ -70,7 +70,8 @@ class InferenceCore(Assembly):
     def shell_cost(network: Network, bus: InputBus, device: Device) -> Resources:
         # Of many values, the sender sees only a beat at a time.
         chosen = network.classes if network.decides else min(network.classes, MOST_IN_REGISTERS)
-        cost = Resources(lut=400 + 9 * chosen, ff=420, carry4=45)
+        chains = (150 + 2 * chosen) / device.carry_bits
+        cost = Resources(lut=400 + 9 * chosen, ff=433 + 3 * chosen, carry4=chains)
         cost += Framer.WIDER_COST * (bus.beat_words - 1)
         if bus.splits_rows:
             cost += RowAligner.cost(bus, device)

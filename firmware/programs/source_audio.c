@@ -79,14 +79,21 @@ double source_spacing(const options *given)
 }
 
 /* A streaming core is filled anew for each window that is no whole number of its hops after the
- * last. If that took too long, the recorder would drop sound unnoticed. */
+ * last, and a sequence's core for every window. If that took too long, the recorder would drop
+ * sound unnoticed. */
 static void require_keeping_up(const options *given)
 {
 #if PYRO_STREAM
     const double filling = PYRO_HOPS_TO_FILL * (PYRO_HOP_MICROSECONDS * 1e-6);
+#if PYRO_SEQUENCE
+    if (source_spacing(given) < SPARE_TIME * filling)
+        refuse("this core cannot keep up with --hop %g. Give over %.3g, or build a faster core.",
+               given->hop, SPARE_TIME * filling);
+#else
     if (frames_in(given->hop) % PYRO_HOP_ROWS && source_spacing(given) < SPARE_TIME * filling)
         refuse("this core cannot keep up with --hop %g. Give a multiple of %g.", given->hop,
                (double)PYRO_HOP_ROWS * PYRO_HOP_SAMPLES / PYRO_RATE);
+#endif
 #endif
     (void)given;
 }

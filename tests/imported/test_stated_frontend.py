@@ -4,6 +4,7 @@ import librosa
 import numpy as np
 import pytest
 import soundfile
+from detectors import make
 from snntorch_models import STEPS, chain, leaky, stepped
 from torch import nn
 
@@ -102,6 +103,9 @@ def test_the_c_front_end_follows_the_statement(tmp_path, by_step):
     pyrospike.build(model, design, board="pynq-z2", goal="small")
     found = pyrospike.verify(design, data=tmp_path / "data", system=True, cocotb=False)
     assert found["failures"] == [] and found["system"]["front_end"]["samples"] == 8
+    if by_step:
+        pyrospike.build(model, tmp_path / "stream", board="pynq-z2", goal="small", stream=True)
+        make(tmp_path / "stream/firmware", "CFLAGS=-Werror")
 
 
 def test_a_window_that_the_c_cannot_transform_is_said(tmp_path, caplog):

@@ -43,8 +43,9 @@ def evaluate(
     front end is the one that `build` puts in the fabric.
     """
     path = data_path(data)
-    opened = through_microphone(_for_length(open_model(model), [path]), model, microphone, gain_db)
-    trained, engine = opened.trained, engine or default_engine(opened)
+    opened = _for_length(open_model(model), [path])
+    trained = through_microphone(opened, model, microphone, gain_db).trained
+    engine = engine or default_engine(opened)
     samples = front_end_of(trained).read_labelled(trained, path, split)
     if samples.y is None and engine == "float":
         raise InputError(f"{path}: has no array 'y' to measure against. Add it, or use `predict`.")

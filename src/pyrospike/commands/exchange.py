@@ -112,6 +112,8 @@ def _row(layer: FloatLayer, spikes: int | None) -> TableRow:
 
 
 def _why_no_c_front_end(model: FloatModel) -> str | None:
+    if not model.is_detector:
+        return "only a detector has one"
     return why_no_c_front_end(model.frontend, model.imported.sample_shape)
 
 

@@ -74,7 +74,10 @@ def for_room(measured: Measured) -> list[str]:
 def for_timing(measured: Measured, timing: Timing) -> list[str]:
     """Sentences for a design that was routed, but has a negative slack."""
     remedies = []
-    if timing.setup_slack_ns < 0:
+    has_oscillator = measured.cores[0].manifest.microphone and not measured.board.family.processor
+    if timing.setup_slack_ns < 0 and has_oscillator:
+        remedies.append("Give it a slower oscillator, and state its `clock_mhz` in the board file.")
+    elif timing.setup_slack_ns < 0:
         requested = measured.board.clock_mhz
         reached = timing.reached_mhz(requested)
         clock = _clock_below(min(reached, requested), measured.board)
@@ -118,6 +121,8 @@ def _larger_board(measured: Measured) -> str | None:
     for name, board in sorted(boards.items(), key=lambda item: item[1].device.lut):
         alike = bool(board.family.processor) == bool(present.family.processor)
         if board.fabric.nextpnr or not alike or board.device.fits(present.device):
+            continue
+        if measured.cores[0].manifest.microphone and not board.pins:
             continue
         if not _within(measured.whole, _room(board)):
             continue

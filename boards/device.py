@@ -202,8 +202,16 @@ _ICE40_PRIMITIVES = {
         for reset in ("", "R", "S", "SR", "SS")
     },
     "SB_RAM40_4K": Primitive("clocked", Resources(bram36=1 / 8)),
-    "SB_MAC16": Primitive("clocked", Resources(dsp=1)),
+    "SB_MAC16": Primitive("free logic", Resources(dsp=1)),
 }
+
+# What `synth_ice40 -dsp` does, less its pass `ice40_dsp`. In Yosys 0.69 that crashes on a product
+# with two registers after it, or makes it zero.
+_ICE40_MULTIPLIERS = (
+    "proc; opt_expr; wreduce; techmap -map +/mul2dsp.v -map +/ice40/dsp_map.v "
+    "-D DSP_A_MAXWIDTH=16 -D DSP_B_MAXWIDTH=16 -D DSP_A_MINWIDTH=2 -D DSP_B_MINWIDTH=2 "
+    "-D DSP_Y_MINWIDTH=11 -D DSP_NAME=$__MUL16X16; chtype -set $mul t:$__soft_mul"
+)
 
 # Lattice's iCE40 UltraPlus. A tile of eight cells, each a LUT and its register, counts as a slice.
 ICE40 = Device(
@@ -227,7 +235,7 @@ ICE40 = Device(
     dsp_absorbs=False,
     shell_luts=240,
     usable=Resources(lut=0.9, ff=0.9, bram36=1, dsp=1, carry4=0.9),
-    yosys_pass="synth_ice40 -dsp",
+    yosys_pass=f"{_ICE40_MULTIPLIERS}; synth_ice40",
     primitives=_ICE40_PRIMITIVES,
     nextpnr="nextpnr-ice40",
 )

@@ -19,7 +19,7 @@ from pyrospike.hw.microphone.reporter import BAUD, LETTER_BITS, LINE_LETTERS
 from pyrospike.hw.microphone.spectrum import FACTOR_BITS, Spectrum, entry_layout
 
 # Yosys's count without the memories, for six-input LUTs; four-input ones take half as many again.
-_LOGIC = Resources(lut=1750, ff=1450, dsp=7, carry4=170)
+_LOGIC = Resources(lut=1750, ff=1450, carry4=170)
 
 
 @dataclass(frozen=True)
@@ -84,6 +84,12 @@ class ListenerDesign:
         return self.judging.every * self.hop_cycles + ceil(self.patience_seconds * self.clock_hz)
 
     @property
+    def _multipliers(self) -> int:
+        """For a butterfly's product, a part's square and a deviation's."""
+        bits, (wide, narrow) = self.frontend.spectrum_bits, self.storage.device.multiplier_bits
+        return ceil(bits / wide) * (ceil(FACTOR_BITS / narrow) + ceil(bits / narrow)) + 1
+
+    @property
     def cost(self) -> Resources:
         frontend, storage, tables = self.frontend, self.storage, fixed_tables(self.frontend)
         lines = len(self.judging.states) << self.judging.verdict["finding"].width
@@ -104,5 +110,6 @@ class ListenerDesign:
         total = _LOGIC + Queue.cost(words.width, IN_FLIGHT, words.beats, storage)
         if storage.device.lut_inputs < 6:
             total += Resources(lut=_LOGIC.lut / 2)
+        total += Resources(dsp=self._multipliers)
         total = sum((storage.cost(*each, rom=True) for each in roms), total)
         return sum((storage.cost(*each) for each in rams), total)

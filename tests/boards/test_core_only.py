@@ -11,10 +11,10 @@ from prerequisites import need
 
 import pyrospike
 from pyrospike.boards.catalog import load_board
-from pyrospike.boards.device import ECP5
+from pyrospike.boards.device import ECP5, ICE40
 from pyrospike.cli.main import main
 from pyrospike.commands.system import check_system
-from pyrospike.common.tools import run_program
+from pyrospike.common.tools import require_tool, run_program
 from pyrospike.graph.ccnn.layer import FRACTION
 from pyrospike.hw.ccnn.matrix import Matrix
 from pyrospike.hw.ccnn.stage import CcnnDesign
@@ -29,6 +29,22 @@ module through (input aclk, input [47:0] a, input [47:0] b, output carry, output
   wire [48:0] sum = a + b;
   assign carry = sum[48];
   always @(posedge aclk) seen <= a[0];
+endmodule
+"""
+# `synth_ice40 -dsp` gets this wrong.
+PRODUCT = """
+module product (input clock, input [7:0] a, input signed [4:0] b, output reg [13:0] sum = 0);
+  reg [13:0] early = 0, late = 0;
+  always @(posedge clock) begin
+    early <= $signed({1'b0, a}) * b; late <= early; sum <= sum + late;
+  end
+endmodule
+"""
+PRODUCT_BENCH = """
+module bench;
+  reg clock = 0;
+  product dut (.clock(clock), .a(8'd200), .b(-5'sd11));
+  initial begin repeat (8) #1 clock = ~clock; $display($signed(dut.sum)); end
 endmodule
 """
 
@@ -85,6 +101,19 @@ def test_each_of_many_multipliers_keeps_its_own_copy_of_a_shared_factor():
         synthesize({"sums.v": each.encode()}, ECP5).resources("sums").ff for each in (text, merged)
     )
     assert kept - shared >= (linear.hidden.multipliers - 1) * FRACTION > 0
+
+
+def test_an_ice40s_mapped_multiplier_gives_the_product(tmp_path):
+    need("iverilog")
+    (tmp_path / "product.v").write_text(PRODUCT)
+    (tmp_path / "bench.v").write_text(PRODUCT_BENCH)
+    yosys, script = require_tool("yosys"), f"{ICE40.yosys_pass} -top product"
+    script += "; write_verilog mapped.v; write_file cells.v +/ice40/cells_sim.v"
+    yosys.run("-q", "-f", "verilog", "-p", script, "product.v", cwd=tmp_path)
+    assert "SB_MAC16" in (tmp_path / "mapped.v").read_text()
+    flags = "-g2012", "-DNO_ICE40_DEFAULT_ASSIGNMENTS", "-s", "bench"
+    run_program(["iverilog", *flags, "bench.v", "mapped.v", "cells.v"], tmp_path)
+    assert run_program(["vvp", "a.out"], tmp_path).split()[0] == str(2 * 200 * -11)
 
 
 def test_the_folder_holds_nothing_for_a_processor(lattice, artix):

@@ -25,6 +25,20 @@ from pyrospike.sim.lint import lint_warnings
 FRONTEND = MelFrontEnd(clip_samples=16 * 256, bands=14, window=256, hop=256)
 ARTIX = 'title = "mine"\npart = "xc7a35tcpg236-1"\n[pins]\nclock = { at = "W5" }\n'
 ARTIX += "".join(f'{role} = {{ at = "J{at}" }}\n' for at, role in enumerate(WIRED))
+# Whether the microphone is clocked, and the pins: after power-up, later, and with the button down.
+BENCH = """
+module bench;
+  reg clock = 0, button = 1, clocked;
+  pyrospike_top top (.clock(clock), .button(button), .sd(1'b0));
+  always #1 clock = ~clock;
+  always @(posedge top.sck) clocked = 1;
+  task show; begin
+    #20 clocked = 0;
+    #400 $display("%b %b", clocked, {top.fault, top.alarm, top.alarm_led, top.uart});
+  end endtask
+  initial begin show; #2048 show; button = 0; show; $finish; end
+endmodule
+"""
 
 
 @pytest.fixture(scope="module")
@@ -158,6 +172,24 @@ def test_a_users_amd_board_has_a_bitstream_only_if_timing_is_met(
     assert not bitstream.exists()
 
 
+def test_the_top_starts_by_itself_and_has_the_boards_polarities(built, tmp_path):
+    need("iverilog")
+    design = built(tmp_path, roomy("icebreaker", tmp_path))
+    (tmp_path / "bench.v").write_text(BENCH)
+    sources = design.folder.glob("rtl/*.v")
+    subprocess.run(
+        ["iverilog", "-g2012", "-s", "bench", "bench.v", *sources], cwd=tmp_path, check=True
+    )
+    printed = subprocess.check_output(["vvp", "a.out"], cwd=tmp_path, text=True)
+    assert printed.splitlines()[:3] == ["0 1011", "1 1011", "0 1011"]
+
+
+def roomy(board, folder):
+    device = "device = { lut = 24000, ff = 24000, bram36 = 28, dsp = 28 }\n"
+    (path := folder / "board.toml").write_text(device + board_file(board).read_text())
+    return path
+
+
 def as_a_counter(design, clock_mhz):
     """Leaves only the top module's ports, since a whole device takes a minute to route."""
     path, manifest = design.folder / "rtl/pyrospike_top.v", design.folder / "design.json"
@@ -173,15 +205,14 @@ def as_a_counter(design, clock_mhz):
     ("board", "preamble"), [("ulx3s-25f", "ffffbdb3"), ("icebreaker", "7eaa997e")]
 )
 def test_the_open_tools_make_a_bitstream_if_timing_is_met(built, board, preamble, tmp_path):
-    roomy = "device = { lut = 24000, ff = 24000, bram36 = 28, dsp = 28 }\n"
-    (path := tmp_path / "board.toml").write_text(roomy + board_file(board).read_text())
-    design = built(tmp_path, path)
+    design = built(tmp_path, roomy(board, tmp_path))
     pins = design.manifest.board.pins
     assert ports(design).keys() == pins.keys()
     as_a_counter(design, 12)
     routed = pyrospike.synth(design.folder, route=True)
     (bitstream,) = design.folder.glob("out/pyrospike.*")
-    assert routed["timing_met"] and routed["bitstream"] == str(bitstream) and routed["ff"] == 9
+    assert routed["timing_met"] and routed["bitstream"] == str(bitstream)
+    assert routed["ff"] == list(ports(design).values()).count("out")
     assert bytes.fromhex(preamble) in bitstream.read_bytes()[:200]
     assert f" out/{bitstream.name}\n" in (design.folder / "README.md").read_text()
     assert routed["slowest_paths"][0]["ns"] == pytest.approx(1000 / routed["mhz"], abs=0.002)

@@ -78,9 +78,10 @@ def require_room(plans: list[Plan], listener: ListenerDesign, board: Board) -> N
                 f"{first + second:,.0f} {unit} where it may take {allowed:,.0f} ({first:,.0f} for "
                 f"the network and {second:,.0f} for the front end and the alarm)"
             )
+    smaller = ", or train a smaller network" if own.fits(budget) else ""
     raise InputError(
-        f"the device does not fit: it needs up to {', and '.join(lacks)}. Choose a larger board, "
-        "or train a smaller network on a shorter window."
+        f"the device does not fit: it needs up to {', and '.join(lacks)}. Choose a larger "
+        f"board{smaller}."
     )
 
 

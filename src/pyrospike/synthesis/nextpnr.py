@@ -32,6 +32,7 @@ log = logging.getLogger(__name__)
 _TOP, _NETLIST = "chip", "netlist.json"
 _REGISTER = "pyrospike_register"  # an attribute of the wires that the Verilog declares as such
 _PACKAGES = {"bg": "CABGA", "mg": "CSFBGA", "tg": "TQFP"}
+_MISCOMPILED = "Driver-driver conflict"  # Yosys only warns, and drops the logic
 _CONFIGURATION, _BITSTREAM = "configuration.txt", "bitstream"
 
 
@@ -160,7 +161,8 @@ def _synthesize(
         def run(result: Path) -> None:
             log.info("Synthesizing with Yosys")
             (scratch / "surroundings.il").write_text(surroundings)
-            yosys.run("-q", "-f", "verilog", "-p", "; ".join(script), *files, cwd=scratch)
+            flags = "-q", "-e", _MISCOMPILED, "-f", "verilog"
+            yosys.run(*flags, "-p", "; ".join(script), *files, cwd=scratch)
             shutil.move(scratch / _NETLIST, result)
 
         key = yosys.version, *script, surroundings, *sources.values()

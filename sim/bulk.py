@@ -60,9 +60,8 @@ class BulkSimulator:
 
     def __init__(self, design: Design, activity: Path | None = None) -> None:
         self._design, self._activity = design, activity
-        sources, options = harness("bulk.cpp", "probes.h"), []
+        sources, options = harness("bulk.cpp", "probes.h"), ACTIVITY_FLAGS if activity else ()
         if activity:
-            options += ACTIVITY_FLAGS
             picoseconds = round(500_000 / design.manifest.board.clock_mhz)
             settings = f'#define ACTIVITY "{ACTIVITY}"\n#define HALF_PERIOD {picoseconds}\n'
             sources["bulk.cpp"] = settings.encode() + sources["bulk.cpp"]

@@ -1,12 +1,11 @@
 """The whole core: the bus shell around a stage for each node of the graph."""
 
-from amaranth.hdl import ClockDomain, ClockSignal, DomainRenamer, Module, Mux, ResetSignal, Signal
+from amaranth.hdl import ClockDomain, ClockSignal, DomainRenamer, Module, ResetSignal, Signal
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from pyrospike.boards.device import Device
 from pyrospike.boards.resources import Resources
-from pyrospike.graph.decision import Flag
 from pyrospike.graph.network import Network
 from pyrospike.hw.assembly import Assembly
 from pyrospike.hw.blocks.saturation import SaturationFlag
@@ -15,6 +14,7 @@ from pyrospike.hw.bus.axi import AXI_LITE, AXI_STREAM, axi_stream
 from pyrospike.hw.bus.control import Control
 from pyrospike.hw.bus.data_register import DataRegister
 from pyrospike.hw.bus.decision import Decision
+from pyrospike.hw.bus.filling import Blanking
 from pyrospike.hw.bus.framer import Framer
 from pyrospike.hw.bus.loader import ImageFormat, Loader
 from pyrospike.hw.bus.values import ValueSender
@@ -125,7 +125,6 @@ class InferenceCore(Assembly):
                 wiring.connect(m, words, ports.load_i)
                 words = ports.load_o
         scores = connect_stages(m, self._network.vertices, stages, codes, stage_reset)
-        wiring.connect(m, scores, decision.scores)
         wiring.connect(m, framer.receipts, decision.receipts)
         packets, results = wiring.flipped(self.s_axis), wiring.flipped(self.m_axis)
         if streaming:
@@ -134,16 +133,17 @@ class InferenceCore(Assembly):
             wiring.connect(m, packets, data.s_axis)
             wiring.connect(m, data.m_axis, results)
             packets, results = data.packets, data.results
-            # Until then, the stages work on whatever their memories held.
-            is_unfilled = (framer.receipts.p.flags & Flag.NOT_FILLED.value).any()
-            m.d.comb += decision.scores.p.eq(Mux(is_unfilled, 0, scores.p))
+            m.submodules.blanking = blanking = Blanking(stream.Signature(scores.p.shape()))
+            wiring.connect(m, scores, blanking.i)
+            m.d.comb += blanking.flags.eq(framer.receipts.p.flags)
+            scores = blanking.o
             if saturations:
                 m.submodules.saturation = saturation = hold(SaturationFlag(len(saturations)))
                 for at, port in enumerate(saturations):
                     wiring.connect(m, port, getattr(saturation, f"stage{at}"))
                 m.d.comb += saturation.sequence.eq(control.samples)
-                with m.If(saturation.flag & ~is_unfilled):
-                    m.d.comb += decision.scores.p.flags.eq(scores.p.flags | Flag.SATURATED.value)
+                m.d.comb += blanking.saturated.eq(saturation.flag)
+        wiring.connect(m, scores, decision.scores)
         wiring.connect(m, packets, framer.i)
         wiring.connect(m, decision.o, results)
         wiring.connect(m, wiring.flipped(self.s_axi), control.bus)

@@ -86,7 +86,9 @@ def block_diagram(core: str, modules: Mapping[str, Netlist], plans: Mapping[str,
     boxes, links = _wiring(modules[core], modules)
     streams = [link for link in links if link.port.endswith("__payload")]
     cards = {}
-    for name in _in_order(boxes, streams):
+    # A streaming core's results go back to the data register, where its packets began.
+    forwards = [link for link in streams if link.port != "results__payload"]
+    for name in _in_order(boxes, forwards):
         job = contract(modules[name].component)[0].replace("`", "")
         cards[name] = {
             "box": boxes[name],

@@ -26,9 +26,9 @@ class DataRegister(wiring.Component):
     """Joins `s_axis` to `packets` and `results` to `m_axis`, with no latency, until the first word
     is written. From then until a reset, those two ports rest and `port` takes their place.
 
-    A packet ends after `words` words. It holds one word, and is `full` until the core has taken it.
-    A write before then loses a word, so every later one is marked as lacking bytes. While a result
-    is `waiting`, `word` is its next word, which `read` takes; otherwise `word` is zero.
+    A packet ends after `words` words. It holds one word, and is full until the core has taken it.
+    A write before then loses a word, so every later one is marked as lacking bytes. A read takes
+    the next word of a result that is waiting, and otherwise gives zero.
     """
 
     COST = Resources(lut=85, ff=50)

@@ -1,9 +1,10 @@
 """Whether a streaming core's window is full of good input."""
 
-from amaranth.hdl import Module, Signal
-from amaranth.lib import wiring
+from amaranth.hdl import Module, Mux, Signal
+from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
+from pyrospike.graph.decision import Flag
 from pyrospike.hw.blocks.logic import named
 from pyrospike.hw.checks import at_least
 
@@ -39,4 +40,29 @@ class Filling(wiring.Component):
             m.d.sync += missing.eq(missing.init)
         with m.Elif(self.ends & (missing != 0)):
             m.d.sync += missing.eq(missing - 1)
+        return m
+
+
+class Blanking(wiring.Component):
+    """Passes scores on with no latency, as zeros while the receipt's `flags` say that the window
+    has yet to fill. Until then, the stages work on whatever their memories held.
+
+    Otherwise it adds the flag for a state that has `saturated`.
+    """
+
+    def __init__(self, scores: stream.Signature) -> None:
+        super().__init__(
+            {"i": In(scores), "flags": In(len(Flag)), "saturated": In(1), "o": Out(scores)}
+        )
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        is_unfilled = (self.flags & Flag.NOT_FILLED.value).any()
+        flags = self.i.p.flags | Mux(self.saturated, Flag.SATURATED.value, 0)
+        m.d.comb += [
+            self.o.p.scores.eq(Mux(is_unfilled, 0, self.i.p.scores)),
+            self.o.p.flags.eq(Mux(is_unfilled, 0, flags)),
+            self.o.valid.eq(self.i.valid),
+            self.i.ready.eq(self.o.ready),
+        ]
         return m

@@ -199,7 +199,13 @@ class OtherCore(Estimate):
     folder: str
 
 
-class Planned(Estimate):
+class StreamingFacts(TypedDict, total=False):
+    cycles_a_step: int  # of a core that takes a sequence a step at a time
+    stream: "StreamFacts"
+    microphone: "MicrophoneFacts"
+
+
+class Planned(Estimate, StreamingFacts):
     board: str
     stages: list[PlannedStage]
     bottleneck: str
@@ -209,9 +215,6 @@ class Planned(Estimate):
     slices: int
     assumed_clock_mhz: float
     latency_ms: float
-    cycles_a_step: NotRequired[int]  # of a core that takes a sequence a step at a time
-    stream: NotRequired["StreamFacts"]
-    microphone: NotRequired["MicrophoneFacts"]
 
 
 class MicrophoneFacts(TypedDict):
@@ -300,7 +303,14 @@ class TimedPath(TypedDict):
     end: str
 
 
-class OpenRouting(Amounts):
+class DeviceRouting(TypedDict, total=False):
+    """Of a listening device."""
+
+    lowest_clock_mhz: float
+    bitstream: str | None  # None if timing is not met
+
+
+class OpenRouting(Amounts, DeviceRouting):
     board: str
     method: str
     seed: int
@@ -310,9 +320,6 @@ class OpenRouting(Amounts):
     critical_path: list[str]  # the named signals along it
     slowest_paths: list[TimedPath]
     reports: list[str]
-    # Of a listening device:
-    lowest_clock_mhz: NotRequired[float]
-    bitstream: NotRequired[str | None]  # None if timing is not met
 
 
 class StudyResult(TypedDict):

@@ -144,7 +144,7 @@ def test_the_diagram_has_each_stage_in_order_with_its_file_and_plan(small_core, 
     design = small_core(name)
     drawn, _ = cards(design)
     stages = design.manifest.stages[:-1]
-    chain = [title for title in drawn if title not in ("control", "loader")]
+    chain = [title for title in drawn if title not in ("control", "loader", "data", "blanking")]
     assert chain == ["framer", *(f"stage_{stage.name}" for stage in stages), "decision"]
     for stage in stages:
         file, *texts = drawn[f"stage_{stage.name}"]

@@ -36,7 +36,7 @@ from pyrospike.hw.microphone.top import device_verilog
 from pyrospike.hw.plan.planner import Goal, Plan, candidates, choose, frontier
 from pyrospike.hw.record import DESIGN_VERSION, file_digest, has_microphone
 from pyrospike.modelfile import Model, model_bytes, network_hash
-from pyrospike.results import Built, Planned
+from pyrospike.results import Built, Planned, StreamingFacts
 from pyrospike.sim.outputs import regression_files, report_files
 
 # Users are meant to edit these, so `verify` does not compare them with what was built.
@@ -207,7 +207,7 @@ def _summary(cores: list[PlannedCore], board: Board) -> Planned:
     estimates = chosen.estimates
     if listener := cores[0].listener:
         estimates, total = [listener_estimate(listener), *estimates], total + listener.cost
-    summary: Planned = {
+    return {
         "board": board.title,
         "stages": [
             {
@@ -234,18 +234,23 @@ def _summary(cores: list[PlannedCore], board: Board) -> Planned:
         "latency_cycles": chosen.latency,
         "assumed_clock_mhz": board.clock_mhz,
         "latency_ms": chosen.latency / board.clock_mhz / 1000,
+        **_streaming_facts(cores[0]),
     }
+
+
+def _streaming_facts(core: PlannedCore) -> StreamingFacts:
+    chosen, listener, facts = core.chosen, core.listener, StreamingFacts()
     if chosen.network.keeps_state:
-        summary["cycles_a_step"] = chosen.interval
+        facts["cycles_a_step"] = chosen.interval
     elif chosen.network.streaming:
-        summary["stream"] = {
+        facts["stream"] = {
             "hop_rows": chosen.network.input.shape[0],
             "hops_to_fill": chosen.network.hops_to_fill,
             "cycles_a_hop": chosen.interval,
         }
     if listener:
-        summary["microphone"] = microphone_facts(microphone_record(listener, chosen))
-    return summary
+        facts["microphone"] = microphone_facts(microphone_record(listener, chosen))
+    return facts
 
 
 def _write_design(folder: Path, files: dict[str, bytes | str], board: Board) -> None:

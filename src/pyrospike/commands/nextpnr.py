@@ -7,7 +7,7 @@ from pyrospike.common.files import write_whole
 from pyrospike.common.tools import require_tool
 from pyrospike.hw.emit import top_module
 from pyrospike.hw.manifest import Design, load_design
-from pyrospike.results import OpenRouting, TimedPath
+from pyrospike.results import DeviceRouting, OpenRouting, TimedPath
 from pyrospike.synthesis.nextpnr import place_and_route
 from pyrospike.synthesis.paths import Step
 
@@ -45,7 +45,11 @@ def route_with_nextpnr(design: Design, seed: int) -> OpenRouting:
         write_whole(bitstream, routed.bitstream)
     write_whole(paths_file, "\n".join(map(_described, routed.paths[:PATHS_WRITTEN])))
     versions = require_tool("yosys").version, require_tool(board.fabric.nextpnr).version
-    result: OpenRouting = {
+    device = DeviceRouting()
+    if microphone:
+        device["lowest_clock_mhz"] = microphone.lowest_clock_mhz
+        device["bitstream"] = str(bitstream) if routed.bitstream else None
+    return {
         "board": board.title,
         "method": "Yosys {} and nextpnr {}; {}".format(*versions, _WHOLE if microphone else _ALONE),
         "seed": seed,
@@ -56,11 +60,8 @@ def route_with_nextpnr(design: Design, seed: int) -> OpenRouting:
         "critical_path": [step.signal for step in routed.paths[0] if step.signal],
         "slowest_paths": [_ends(path) for path in routed.paths[:PATHS_SHOWN]],
         "reports": [str(paths_file), str(log_file)],
+        **device,
     }
-    if microphone:
-        result["lowest_clock_mhz"] = microphone.lowest_clock_mhz
-        result["bitstream"] = str(bitstream) if routed.bitstream else None
-    return result
 
 
 def _pins(design: Design) -> bytes | None:

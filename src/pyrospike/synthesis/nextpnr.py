@@ -165,7 +165,7 @@ def _synthesize(
             yosys.run(*flags, "-p", "; ".join(script), *files, cwd=scratch)
             shutil.move(scratch / _NETLIST, result)
 
-        key = yosys.version, *script, surroundings, *sources.values()
+        key: list[bytes | str] = [yosys.version, *script, surroundings, *sources.values()]
         return cached("netlists", key, run) / _NETLIST
 
 

@@ -290,10 +290,10 @@ class Stepper:
         if neuron.reset == "zero" and neuron.reset_delay:
             membrane = np.where(state.spikes, self._reset_to, membrane)
         leaked = membrane * self._leak + neuron.rounding >> neuron.leak_shift
-        membrane = leaked + current + self._drift
+        charged: Ints = leaked + current + self._drift
         if self._node.drops_input:
-            return np.where(state.spikes, self._reset_to, membrane)
-        return membrane
+            return np.where(state.spikes, self._reset_to, charged)
+        return charged
 
     def _count(self, state: NeuronState) -> Ints:
         node = self._node

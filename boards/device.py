@@ -50,6 +50,7 @@ class Device:
     multiplier_bits: tuple[int, int]  # of a DSP's signed operands, the wider first
     dsp_absorbs: bool = True  # synthesis moves the registers and an adder beside a product into it
     shell_luts: int = 0  # that the bus shell takes more than on Xilinx's fabric
+    shell_bram36: float = 0  # for its queue, where LUTs cannot be RAM
     # The share of each that a plan may take, which leaves room for routing.
     usable: Resources = _USABLE
 
@@ -234,6 +235,7 @@ ICE40 = Device(
     multiplier_bits=(16, 16),
     dsp_absorbs=False,
     shell_luts=240,
+    shell_bram36=3 / 8,
     usable=Resources(lut=0.9, ff=0.9, bram36=1, dsp=1, carry4=0.9),
     yosys_pass=f"{_ICE40_MULTIPLIERS}; synth_ice40",
     primitives=_ICE40_PRIMITIVES,

@@ -112,7 +112,8 @@ class Plan:
 
 
 def _shell_cost(network: Network, bus: InputBus, device: Device, *, loadable: bool) -> Resources:
-    cost = InferenceCore.shell_cost(network, bus, device) + Resources(lut=device.shell_luts)
+    cost = InferenceCore.shell_cost(network, bus, device)
+    cost += Resources(lut=device.shell_luts, bram36=device.shell_bram36)
     return cost + Loader.COST if loadable else cost
 
 

@@ -57,8 +57,8 @@ class Judge(wiring.Component):
 
     It drops the first `judging.skipped` results, and then takes one in `judging.every`. A window's
     lead is its alarm score less the best other. Leads add up to evidence, which raises the alarm at
-    `judging.limit`, and only a reset ends it. A window with a fault adds nothing. Both inputs stall
-    while their part of a verdict waits for the other.
+    `judging.limit`, and only a reset ends it. A window with a fault adds nothing. Either part of a
+    verdict may wait for the other until the next window's comes, which then stalls.
     """
 
     def __init__(self, judging: Judging) -> None:
@@ -81,7 +81,10 @@ class Judge(wiring.Component):
         has_result, is_flagged, lead = self._take_result(m, joins)
         has_checks = Signal()
         checks = CHECKS(registered(m, self.checks.p, name="found", enable=~has_checks))
-        m.d.comb += [self.checks.ready.eq(~has_checks), joins.eq(has_result & has_checks)]
+        m.d.comb += [
+            self.checks.ready.eq(~has_checks | ~self.checks.p.ends_window),
+            joins.eq(has_result & has_checks),
+        ]
         arrives = self.checks.valid & self.checks.p.ends_window
         m.d.sync += has_checks.eq(Mux(has_checks, ~joins, arrives))
 
@@ -108,11 +111,16 @@ class Judge(wiring.Component):
         score = results.p.data[: judging.score_bits].as_signed()
         own = Signal.like(score, name="alarm_score", reset_less=True)
         best = Signal.like(score, name="best_other", reset_less=True)
-        m.d.comb += results.ready.eq(~has_result)
+        is_wanted = named(m, to_drop == 0, "is_wanted")
+        m.d.comb += results.ready.eq(~has_result | ~is_wanted)
         with m.If(joins):
             m.d.sync += has_result.eq(0)
         with m.If(results.valid & results.ready):
             m.d.sync += place.eq(Mux(results.p.last, 0, place + 1))
+            with m.If(results.p.last):
+                m.d.sync += to_drop.eq(Mux(is_wanted, judging.every - 1, to_drop - 1))
+        with m.If(results.valid & results.ready & is_wanted):
+            m.d.sync += has_result.eq(results.p.last)
             with m.If(place == 0):
                 m.d.sync += is_flagged.eq(~HEADER(results.p.data).valid)
                 m.d.sync += best.eq(-(1 << judging.score_bits - 1))
@@ -120,9 +128,6 @@ class Judge(wiring.Component):
                 m.d.sync += own.eq(score)
             with m.Elif(score > best):
                 m.d.sync += best.eq(score)
-            with m.If(results.p.last):
-                m.d.sync += has_result.eq(to_drop == 0)
-                m.d.sync += to_drop.eq(Mux(to_drop == 0, judging.every - 1, to_drop - 1))
         return has_result, is_flagged, named(m, own - best, "lead")
 
     def _weigh(self, m: Module, joins: Signal) -> None:

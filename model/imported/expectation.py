@@ -1,7 +1,7 @@
 """Checking an import against outputs that its source gave, and finding the options that match."""
 
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -33,6 +33,13 @@ _CURE = (
     "output], or its sum or last step as [sample, output]."
 )
 
+# What a source may have made of its values [sample, step, output].
+_Forms = tuple[Callable[[Floats], Floats], ...]
+_STEPS: _Forms = (lambda steps: steps,)
+_TOTALS: _Forms = lambda steps: steps.sum(1), lambda steps: steps.mean(1)
+_LAST: _Forms = (lambda steps: steps[:, -1],)
+_ANY_FORM = _STEPS + _TOTALS + _LAST
+
 
 @dataclass(frozen=True)
 class Expectation:
@@ -58,6 +65,7 @@ class Expectation:
         equal, total = self._equal_samples(imported), len(self.x)
         found = f"{equal} of {total} samples give the outputs in {self.path}"
         if equal == total:
+            self._check_readout(imported)
             return f"proved: {found}", ""
         options = structs.replace(options, steps=imported.spec.steps)
         best, cure = self.best_readings(graph, options) if graph else (0, _CHECK)
@@ -65,7 +73,20 @@ class Expectation:
             raise InputError(f"the import differs from its source: only {found}. {cure}")
         return f"not proved: {found}", f"only {found}; ties at a threshold may explain the others."
 
-    def _equal_samples(self, imported: Assembled) -> int:
+    def _check_readout(self, imported: Assembled) -> None:
+        """Outputs of the last step prove no sum, nor the other way round."""
+        if imported.outputs.each_step:
+            return
+        is_last = imported.spec.graph.layers[-1].readout == "last membrane"
+        own = _STEPS + (_LAST if is_last else _TOTALS)
+        if self._equal_samples(imported, own) < len(self.x):
+            ours, theirs = ("last step", "sum") if is_last else ("sum", "last step")
+            raise InputError(
+                f"{self.path}: `outputs` are the network's {theirs}, but the model gives its "
+                f"{ours}. Choose another --readout, or save the outputs of every step."
+            )
+
+    def _equal_samples(self, imported: Assembled, forms: _Forms = _ANY_FORM) -> int:
         """How many the imported model gets right, from its input to its result."""
         spec, graph = imported.spec, imported.spec.graph
         x = spec.by_position(with_steps(self.x, spec.input_shape, spec.input_steps, self.path))
@@ -82,7 +103,7 @@ class Expectation:
         traces = [output, membranes, torch.tensor(values_of(imported, output)[0])]
         gain = torch.tensor(imported.outputs.gain)
         traces += [] if imported.outputs.members else [output.flatten(2) * gain]
-        if (equal := self._most_equal(traces)) is None:
+        if (equal := self._most_equal(traces, forms)) is None:
             raise InputError(
                 f"{self.path}: `outputs` is {list(self.outputs.shape)}, and the network gives "
                 f"{output[0, 0].numel()} for {len(x)} samples and {spec.steps} steps. {_CURE}"
@@ -119,7 +140,7 @@ class Expectation:
             return 0
         return self._most_equal([torch.stack(each) for each in zip(*results, strict=True)]) or 0
 
-    def _most_equal(self, traces: Sequence[Tensor]) -> int | None:
+    def _most_equal(self, traces: Sequence[Tensor], forms: _Forms = _ANY_FORM) -> int | None:
         """Each is [step, sample, ...] for the first samples. None if no form fits the outputs."""
         counts, total, outputs = [], len(self.x), self.outputs
         is_whole = (outputs == np.rint(outputs)).all()
@@ -128,7 +149,7 @@ class Expectation:
         layouts = [outputs, *([outputs.swapaxes(0, 1)] if outputs.ndim > 2 else [])]
         for trace, theirs in product(traces, layouts):
             steps = trace.flatten(2).transpose(0, 1).double().numpy()
-            for ours in (steps, steps.sum(1), steps.mean(1), steps[:, -1]):
+            for ours in (form(steps) for form in forms):
                 if theirs.shape[:1] == (total,) and fits(theirs.shape[1:], ours.shape[1:]):
                     errors = np.abs(theirs[: len(ours)].reshape(ours.shape) - ours)
                     counts.append(int((errors.reshape(len(ours), -1).max(1) <= allowed).sum()))

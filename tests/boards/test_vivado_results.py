@@ -59,7 +59,7 @@ def test_an_ultrascale_report_of_an_earlier_release():
     )
     found = vivado_reports.read_utilization(report)
     assert found == (Resources(900, 800, 0.5, 360, 30), 200, ["30,000 LUT as Memory of 28,800"])
-    assert vivado_reports.read_power(power("PS8")) == (0.15, 0.25, 1.5, "medium")
+    assert vivado_reports.read_power(power("PS8")) == (0.15, 0.25, 1.5, "medium", 0)
     with pytest.raises(ValueError, match="no figure for 'DSPs'"):
         vivado_reports.read_utilization(report.replace("DSPs", "DSP Slices"))
 

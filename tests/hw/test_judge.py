@@ -34,7 +34,8 @@ def detector():
 async def send(ctx, port, payload):
     ctx.set(port.p, payload)
     ctx.set(port.valid, 1)
-    await ctx.tick().until(port.ready)
+    (is_ready,) = (await ctx.tick().sample(port.ready))[2:]
+    assert is_ready
     ctx.set(port.valid, 0)
 
 
@@ -48,17 +49,26 @@ def test_the_judge_follows_the_rule():
             await send(ctx, dut.results, {"data": int(word), "last": at == 2})
 
     async def bench(ctx):
+        for _ in range(judging.skipped):
+            await answer(ctx, 0, 5, 0)
         for at, strength in enumerate([0] * 15 + [3] * 25 + [0] * 25 + [5] * 25 + [0] * 20):
-            for _ in range(judging.every - 1 if at else judging.skipped):
-                await answer(ctx, 0, 5, 0)
             own = rng.integers(max(strength - 1, 0), min(strength + 2, 6))
             other = rng.integers(0, 7 - strength - (strength > 0))
             flagged, dead, steady, lacks_band = (rng.random(4) < 0.04).tolist()
-            await answer(ctx, 0 if flagged else VALID.mask, own, other)
-            await send(ctx, dut.checks, {"ends_window": 0, "dead": 1})
             checks = {"ends_window": 1, "dead": dead, "steady": steady, "lacks_band": lacks_band}
-            await send(ctx, dut.checks, checks)
-            (found,) = await ctx.tick().sample(dut.o.p).until(dut.o.valid)
+            header = 0 if flagged else VALID.mask
+            # Whichever part comes first must wait without holding up what is of no window.
+            if at % 2:
+                await send(ctx, dut.checks, checks)
+                await send(ctx, dut.checks, {"ends_window": 0, "dead": 1})
+            await answer(ctx, header, own, other)
+            if at % 2:
+                (found,) = await ctx.tick().sample(dut.o.p).until(dut.o.valid)
+            for _ in range(judging.every - 1):
+                await answer(ctx, 0, 5, 0)
+            if not at % 2:
+                await send(ctx, dut.checks, checks)
+                (found,) = await ctx.tick().sample(dut.o.p).until(dut.o.valid)
 
             lead, is_void = int(own - other), flagged or dead or steady
             window = Window(0, fault="fault" * is_void, doubt="doubt" * lacks_band)

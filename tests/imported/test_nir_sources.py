@@ -149,3 +149,11 @@ def test_outputs_that_prove_nothing(tmp_path, outputs, message):
     source, expect = EXPORTS / "sinabs_iaf.nir", {"x": X, "outputs": outputs}
     with pytest.raises(InputError, match=message):
         pyrospike.import_model(source, tmp_path / "m", expect=expect, exporter="sinabs")
+
+
+def test_the_last_step_does_not_prove_a_sum(tmp_path):
+    expect = {"x": X, "outputs": np.load(EXPORTS / "sinabs_iaf.npz")["outputs"][:, -1]}
+    with pytest.raises(InputError, match="last step, but the model gives its sum"):
+        pyrospike.import_model(
+            EXPORTS / "sinabs_iaf.nir", tmp_path / "m", expect=expect, exporter="sinabs"
+        )

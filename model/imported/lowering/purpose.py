@@ -101,7 +101,8 @@ def _task(
         doubt = _GUESSED.format("values" if gives_values else "class scores")
     if gives_values:
         return "regression", doubt
-    is_detector = (options.alarm or hints.hears or is_named_so) and not options.each_step
+    is_said_so = options.alarm or (options.classes and is_named_so)
+    is_detector = is_said_so or ((hints.hears or is_named_so) and not options.each_step)
     return "detection" if is_detector else "classification", doubt
 
 

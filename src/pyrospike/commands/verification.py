@@ -6,8 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+from pyrospike.commands.classify import evaluate
 from pyrospike.commands.cosimulation import cosimulate, summarize
-from pyrospike.commands.engines import mark_misfits
+from pyrospike.commands.engines import Engine, mark_misfits
 from pyrospike.commands.microphone import check_microphone
 from pyrospike.commands.models import PathArgument, show_caveat
 from pyrospike.commands.system import check_system
@@ -18,7 +19,7 @@ from pyrospike.families import family_of
 from pyrospike.families.answers import Answers
 from pyrospike.frontends import front_end_of
 from pyrospike.graph import integer
-from pyrospike.hw.manifest import MANIFEST, Design, load_design
+from pyrospike.hw.manifest import MANIFEST, MODEL, Design, load_design
 from pyrospike.model.imported.dataset import steps_in
 from pyrospike.modelfile import network_hash
 from pyrospike.report.checks import checks_of
@@ -102,7 +103,9 @@ def run_verification(folder: Path, options: VerifyOptions) -> Verification:
         samples = _samples(design, options)
         findings = _simulate(design, samples, options, drafts)
         checks = {"as_built": provenance.edits}
-        checks |= checks_of(findings, options.max_latency, options.max_accuracy_loss)
+        checks |= checks_of(
+            _for_gates(design, findings, options), options.max_latency, options.max_accuracy_loss
+        )
         if mapped is not None:
             checks["mapped"] = mapped
         if options.lint:
@@ -139,17 +142,30 @@ def _samples(design: Design, options: VerifyOptions) -> Samples:
         samples = front_end.synthesize(trained, options.limit or SYNTHETIC_SAMPLES)
     else:
         samples = front_end.read_labelled(trained, options.data, options.split)
-        samples = samples.spread(options.limit or _usual_limit(design, options))
+        samples = samples.spread(options.limit or _usual_limit(design, samples, options))
     mark_misfits(samples, trained, design.network.whole)
     return samples
 
 
-def _usual_limit(design: Design, options: VerifyOptions) -> int | None:
-    """A sample is many hops, each a whole window's test. The gate on accuracy needs them all."""
-    hops = design.network.hops_to_fill
-    if hops == 1 or options.max_accuracy_loss is not None:
+def _usual_limit(design: Design, samples: Samples, options: VerifyOptions) -> int | None:
+    """A sample is many hops, each a whole window's test. Only accuracy can be gated on a few."""
+    hops, has_labels = design.network.hops_to_fill, design.network.decides and samples.y is not None
+    if hops == 1 or (options.max_accuracy_loss is not None and not has_labels):
         return None
     return max(STREAM_CYCLES // (hops * design.manifest.interval_cycles), FEWEST_STREAM_SAMPLES)
+
+
+def _for_gates(design: Design, findings: Findings, options: VerifyOptions) -> Findings:
+    """Where few samples were streamed, the integer model gives the accuracy on all of them."""
+    is_few = design.network.hops_to_fill > 1 and not options.limit and "metrics" in findings
+    if not (is_few and options.data and options.max_accuracy_loss is not None):
+        return findings
+    engines: dict[str, Engine] = {"float": "float", "hardware": "integer"}
+    metrics = {name: each.copy() for name, each in findings["metrics"].items()}
+    for name, engine in engines.items():
+        found = evaluate(design.folder / MODEL, options.data, engine=engine, split=options.split)
+        metrics[name]["accuracy"] = found["accuracy"]
+    return findings | {"metrics": metrics}
 
 
 def _simulate(design: Design, samples: Samples, options: VerifyOptions, drafts: Path) -> Findings:
@@ -202,7 +218,8 @@ def _cocotb(
     network = design.network
     if wanted and network.equals_snntorch and not network.streaming:
         reference = trace_snntorch(network, chosen)
-    job = Job(design, affordable(design, network.packets_of(chosen)), reference)
+    packets = affordable(design, network.packets_of(chosen), must_fill=bool(options.cocotb))
+    job = Job(design, packets, reference)
     # Edited Verilog could read files that we do not know of.
     if options.cocotb or options.waves or examine(design.folder).edits:
         results, reused = run_regression(job, drafts, only=only, waves=options.waves), False
@@ -215,12 +232,14 @@ def _cocotb(
     return {"cocotb": results, "cocotb_reused": reused}
 
 
-def affordable(design: Design, packets: Ints) -> Ints:
-    """A slow streaming core fills its window only in the bulk simulation and the soak."""
+def affordable(design: Design, packets: Ints, *, must_fill: bool = False) -> Ints:
+    """A slow streaming core takes minutes to fill its window in every test."""
     wanted = design.network.hops_to_fill + COCOTB_SAMPLES - 1
     if design.network.keeps_state:
         wanted = COCOTB_STEPS
     possible = max(COCOTB_CYCLES // design.manifest.interval_cycles, COCOTB_SAMPLES)
+    if must_fill:
+        possible = max(possible, design.network.hops_to_fill)
     return packets[: min(wanted, possible)]
 
 

@@ -65,6 +65,11 @@ def listener_design(
     assert isinstance(network, HopNetwork)
     hop = usual_hop(model, network)
     every = rules.frames_in(hop, frontend.rate, frontend.hop)
+    if frontend.frames - network.reach >= every:
+        raise InputError(
+            f"the network ignores a clip's last {frontend.frames - network.reach} frames, which is "
+            "too many for --microphone. Shorten its clip."
+        )
     lead_frames = network.hops_to_fill * network.hop - network.reach
     design = ListenerDesign(
         frontend=frontend,

@@ -14,6 +14,7 @@ from vivado_stand_in import calls as calls
 import pyrospike
 from pyrospike.boards.catalog import board_file
 from pyrospike.boards.pins import WIRED
+from pyrospike.boards.resources import Resources
 from pyrospike.commands import build
 from pyrospike.data.audio.spec import MelFrontEnd
 from pyrospike.hw.bus.registers import REGISTERS
@@ -21,6 +22,7 @@ from pyrospike.hw.microphone import top
 from pyrospike.hw.plan.planner import Plan
 from pyrospike.modelfile import save_model
 from pyrospike.sim.lint import lint_warnings
+from pyrospike.synthesis.nextpnr import Routed
 
 FRONTEND = MelFrontEnd(clip_samples=16 * 256, bands=14, window=256, hop=256)
 ARTIX = 'title = "mine"\npart = "xc7a35tcpg236-1"\n[pins]\nclock = { at = "W5" }\n'
@@ -231,3 +233,16 @@ def test_another_design_removes_the_bitstream(built, tmp_path):
     assert bitstream.exists()
     built(tmp_path, "ulx3s-25f", gain_db=6)
     assert not bitstream.exists()
+
+
+def test_a_design_that_changes_while_it_is_routed_gets_no_bitstream(built, tmp_path, monkeypatch):
+    folder = built(tmp_path, "ulx3s-25f").folder
+
+    def edited_meanwhile(*arguments):
+        (folder / "pins.lpf").write_text("")
+        return Routed(100, Resources(), [], b"bits")
+
+    monkeypatch.setattr("pyrospike.commands.nextpnr.place_and_route", edited_meanwhile)
+    with pytest.raises(pyrospike.InputError, match="changed while it was routed"):
+        pyrospike.synth(folder, route=True)
+    assert not list(folder.glob("out/pyrospike.*"))

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import nir
 import numpy as np
 import pytest
 import snntorch as snn
@@ -152,8 +153,14 @@ def test_outputs_that_prove_nothing(tmp_path, outputs, message):
 
 
 def test_the_last_step_does_not_prove_a_sum(tmp_path):
-    expect = {"x": X, "outputs": np.load(EXPORTS / "sinabs_iaf.npz")["outputs"][:, -1]}
+    weights = np.random.default_rng(0).normal(size=(3, X.shape[2]))
+    graph = nir.NIRGraph.from_list(nir.Linear(weights), nir.I(np.ones(3)))
+    options = {
+        "expect": {"x": X, "outputs": X.sum(axis=1) @ weights.T},
+        "task": "regression",
+        "dt": 1,
+    }
+    proved = pyrospike.import_model(graph, tmp_path / "m", readout="last membrane", **options)
+    assert proved["proof"]["result"].startswith("proved")
     with pytest.raises(InputError, match="last step, but the model gives its sum"):
-        pyrospike.import_model(
-            EXPORTS / "sinabs_iaf.nir", tmp_path / "m", expect=expect, exporter="sinabs"
-        )
+        pyrospike.import_model(graph, tmp_path / "n", readout="membrane sum", **options)

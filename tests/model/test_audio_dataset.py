@@ -110,9 +110,9 @@ def test_bad_arrays_are_refused(tmp_path, arrays, cause):
         read(tmp_path / "bad.npz")
 
 
-def test_fire_is_never_mixed_into_other_clips():
+def test_only_the_bass_of_fire_is_ever_mixed_into_other_clips():
     low, high = (np.tile(np.arange(64) // 32 == half, (300, 1)).astype("f") for half in (0, 1))
-    variety = Variety(synthetic=0, noisy=0, mixed=1, extreme_level=0, jitter_db=0)
+    variety = Variety(synthetic=0, noisy=0, mixed=1, extreme_level=0, jitter_db=0, other_bass=0)
     sampler = ClipSampler(
         FRONTEND, [Source([low], 0), Source([high], 1)], 1, variety, torch.device("cpu")
     )
@@ -134,7 +134,9 @@ def test_some_microphones_cut_the_bass(share):
 
 def test_a_recording_that_stays_wrong_is_drawn_more_often_within_its_class():
     tones = [Source([np.tile(np.eye(64, dtype="f")[at], (300, 1))], at // 10) for at in range(11)]
-    variety = Variety(synthetic=0, mixed=0, layered=0, noisy=0, bass_cut=0)
+    variety = Variety(
+        synthetic=0, mixed=0, layered=0, noisy=0, bass_cut=0, other_bass=0, scattered=0
+    )
     sampler = ClipSampler(FRONTEND, tones, 1, variety, torch.device("cpu"))
     rng, shares = np.random.default_rng(0), []
     for _ in range(2):

@@ -18,8 +18,9 @@ from pyrospike.hw.microphone.packets import IN_FLIGHT
 from pyrospike.hw.microphone.reporter import BAUD, LETTER_BITS, LINE_LETTERS
 from pyrospike.hw.microphone.spectrum import FACTOR_BITS, Spectrum, entry_layout
 
-# Yosys's count without the memories, for six-input LUTs; four-input ones take half as many again.
-_LOGIC = Resources(lut=1750, ff=1450, carry4=170)
+# Without the memories, from Yosys's count for an ECP5. Its four-input LUTs are taken to be half as
+# many again as these six-input ones.
+_LOGIC, _CARRY_BITS = Resources(lut=1550, ff=1300), 810
 
 
 @dataclass(frozen=True)
@@ -110,6 +111,8 @@ class ListenerDesign:
         total = _LOGIC + Queue.cost(words.width, IN_FLIGHT, words.beats, storage)
         if storage.device.lut_inputs < 6:
             total += Resources(lut=_LOGIC.lut / 2)
-        total += Resources(dsp=self._multipliers)
+        total += Resources(
+            dsp=self._multipliers, carry4=ceil(_CARRY_BITS / storage.device.carry_bits)
+        )
         total = sum((storage.cost(*each, rom=True) for each in roms), total)
         return sum((storage.cost(*each) for each in rams), total)

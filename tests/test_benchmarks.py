@@ -15,6 +15,6 @@ SCRIPTS = sorted(path for path in ROOT.glob("benchmarks/*.py") if path.name not 
 
 @pytest.mark.parametrize("script", SCRIPTS, ids=lambda path: path.name)
 def test_a_benchmark_imports_and_says_what_it_measures(script, monkeypatch):
-    monkeypatch.setattr(sys, "path", sys.path.copy())
+    monkeypatch.setattr(sys, "path", [str(script.parent), *sys.path])
     monkeypatch.setattr(os, "environ", os.environ.copy())
     assert runpy.run_path(str(script))["__doc__"]

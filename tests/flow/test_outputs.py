@@ -115,7 +115,8 @@ def test_a_tool_that_fails_or_is_interrupted(
         tools.require_tool.cache_clear()
     assert message in capsys.readouterr().err
     assert contents(work) == earlier
-    assert not list(tool.parent.rglob(".complete"))
+    # Yosys compares the mapped files meanwhile, and may finish.
+    assert {path.parts[-3] for path in tool.parent.rglob(".complete")} <= {"equivalence"}
 
 
 @pytest.mark.parametrize("name", ["plot.png", "plot.svg", "plot.PDF"])

@@ -199,7 +199,7 @@ def test_a_design_of_another_version_is_told_to_be_rebuilt(copy, version, age):
     ("options", "message"),
     [
         ({"soak": 0}, "at least 1"),
-        ({"max_accuracy_loss": 1}, "needs labelled samples"),
+        ({"max_accuracy_loss": 1}, "needs real samples"),
         ({"max_accuracy_loss": float("nan"), "data": "rows.csv"}, "must be a number"),
     ],
 )

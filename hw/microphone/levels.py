@@ -30,7 +30,7 @@ def level_shape(frontend: FixedMel) -> Shape:
 
 class BandLevels(wiring.Component):
     """Adds up the squares of each band's parts, and gives the band's level: its decibels in the
-    unit of the network's codes, with 12 more bits. The sum cannot overflow.
+    unit of the network's codes, with 14 more bits. The sum cannot overflow.
 
     It shifts the sum until its top bit is set, a bit a cycle, and looks the next bits up. `room` is
     low from the cycle after a band's last part until its level has left.

@@ -68,6 +68,7 @@ class Driver:
 
     async def reset(self) -> None:
         """For a single cycle, the shortest that the core accepts."""
+        self.source.clear()  # or it would go on with the next packet
         self.dut.aresetn.value = 0
         await RisingEdge(self.dut.aclk)
         self.dut.aresetn.value = 1

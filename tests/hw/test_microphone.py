@@ -12,7 +12,7 @@ from msgspec import structs
 from pyrospike.boards.catalog import load_board
 from pyrospike.commands.build import plan_core
 from pyrospike.commands.microphone import check_microphone
-from pyrospike.commands.scenes import PlayedSound, differences, expected_of, play
+from pyrospike.commands.scenes import PlayedSound, differences, expected_of, play, usual_scenes
 from pyrospike.common.errors import InputError
 from pyrospike.data.audio import monitor, synthetic
 from pyrospike.data.audio.fixed_mel import FixedMel, clip_features
@@ -145,3 +145,12 @@ def test_verify_plays_a_recording_and_runs_the_listener_under_cocotb(tmp_path):
     assert (scene["windows"], scene["mismatches"]) == (1, 0)
     assert [each["failure"] for each in found["cocotb"]] == [None, None]
     assert found["against_librosa"]["codes_within_one"] == 1
+
+
+def test_the_usual_scenes_reach_an_alarm_and_a_dead_microphone(hasty):
+    design, trained, network, _ = hasty
+    fire, stuck = (
+        expected_of(design, trained, network, each.sound).lines
+        for each in usual_scenes(design, trained, None, None)
+    )
+    assert fire[-1].alarm and not stuck[0].fault and "dead" in stuck[-1].text

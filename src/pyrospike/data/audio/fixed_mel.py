@@ -14,9 +14,9 @@ WORD_BITS = 24  # from the microphone
 SAMPLE_BITS = 22  # after the gain
 DB_A_BIT, USUAL_GAIN_DB, MOST_GAIN_DB = 6, 24, 48
 FACTOR_FRACTION = 16  # of the window, the cosines and the filters
-ROOT_FRACTION = 8  # the bits that a filter's table stores
-MANTISSA_BITS = 8  # of a power, which index the table of logarithms
-LEVEL_FRACTION = 12  # a level is a code with so many further bits
+ROOT_FRACTION = 12  # the bits that a filter's table stores
+MANTISSA_BITS = 10  # of a power, which index the table of logarithms
+LEVEL_FRACTION = 14  # a level is a code with so many further bits
 LONGEST_WINDOW = 1024  # beyond it, powers outgrow 64 bits, so the samples lose their lowest
 
 

@@ -61,7 +61,7 @@ def why_no_c_front_end(
     shapes: list[tuple[int, ...]]
     match frontend:
         case MelFrontEnd(frames=frames, bands=bands):
-            if not audio_tables.has_c_front_end(frontend):
+            if not frontend.suits_our_ffts:
                 return "its window must be a power of two from 64"
             shapes = [(frames, bands, 1), (1, 1, frames, bands)]  # in the second, a frame is a step
         case SensorFrontEnd():

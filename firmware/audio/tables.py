@@ -28,11 +28,6 @@ class MelTables:
     tap_reach: int  # on each side of the centre
 
 
-def has_c_front_end(frontend: MelFrontEnd) -> bool:
-    window = frontend.window
-    return window >= 64 and window.bit_count() == 1
-
-
 def mel_tables(frontend: MelFrontEnd) -> MelTables:
     half = frontend.window // 2
     twiddles = []

@@ -1,7 +1,9 @@
 """Recording the beats of probes while a bench runs."""
 
 import ctypes
+from collections.abc import Callable
 from functools import cache
+from operator import eq, ge
 from typing import Any
 
 import cocotb
@@ -81,18 +83,18 @@ class Watcher:
 
     def first(self, samples: int) -> Traces:
         """The first `samples` samples, of however many there are."""
-        traces = {}
-        for name, (probe, recorder) in self._recorders.items():
-            beats, planned = recorder.beats(), samples * probe.layout.beats
-            assert len(beats) >= planned, f"{name} gave {len(beats)} beats, not {planned}"
-            traces[name] = decode_probe(probe, beats[:planned])
-        return traces
+        return self._decoded(samples, ge)
 
     def take(self, samples: int) -> Traces:
         """Everything since the last call, which must be exactly `samples` samples."""
-        traces = self.first(samples)
-        for name, (probe, recorder) in self._recorders.items():
-            count, planned = len(recorder.beats()), samples * probe.layout.beats
-            assert count == planned, f"{name} gave {count} beats, not {planned}"
+        traces = self._decoded(samples, eq)
         self.forget()
+        return traces
+
+    def _decoded(self, samples: int, meets_plan: Callable[[int, int], bool]) -> Traces:
+        traces = {}
+        for name, (probe, recorder) in self._recorders.items():
+            beats, planned = recorder.beats(), samples * probe.layout.beats
+            assert meets_plan(len(beats), planned), f"{name} gave {len(beats)} beats, not {planned}"
+            traces[name] = decode_probe(probe, beats[:planned])
         return traces

@@ -186,11 +186,10 @@ def _simulate(design: Design, samples: Samples, options: VerifyOptions, drafts: 
         count = usual_samples(design) if options.soak is True else options.soak
         log.info("Soaking the core with %d samples", count)
         findings["soak"] = run_soak(built, count)
+    source = options.data, options.split, options.limit
     if options.system:
-        source = options.data, options.split, options.limit
         findings["system"] = check_system(built, *source, options.load)
     if design.manifest.microphone:
-        source = options.data, options.split, options.limit
         findings["microphone"] = check_microphone(
             design, *source, options.play, options.cocotb, options.jobs
         )

@@ -11,7 +11,7 @@ from pyrospike.common.arrays import Ints
 from pyrospike.common.errors import InputError
 from pyrospike.data.audio import fixed_mel
 from pyrospike.data.audio.fixed_mel import DB_A_BIT, MOST_GAIN_DB, USUAL_GAIN_DB, FixedMel
-from pyrospike.data.audio.spec import MelFrontEnd
+from pyrospike.data.audio.spec import SHORTEST_FFT, MelFrontEnd
 from pyrospike.detection import rules
 from pyrospike.detection.alarm import rule_of
 from pyrospike.detection.fixed_checks import checks_program
@@ -30,7 +30,6 @@ from pyrospike.hw.microphone.spread import measured_samples, spread_of
 from pyrospike.model.trained import FloatModel
 
 RATE_TOLERANCE = 0.025  # less than half a semitone
-SHORTEST_WINDOW = 64
 _STATES = State.ALARM, State.FAULT, State.CLEAR, State.UNSURE
 
 
@@ -41,9 +40,9 @@ def fixed_front_end(model: FloatModel, network: Network, gain_db: int | None = N
         raise InputError("--microphone needs a detector of sound, with a Mel front end.")
     if form.sample_shape != (mel.frames, mel.bands, 1):
         raise InputError("--microphone needs a network that takes the frames as rows, not steps.")
-    if mel.window < SHORTEST_WINDOW or mel.window.bit_count() > 1:
+    if not mel.suits_our_ffts:
         raise InputError(
-            f"--microphone needs a window of a power of two, from {SHORTEST_WINDOW} samples, "
+            f"--microphone needs a window of a power of two, from {SHORTEST_FFT} samples, "
             f"not {mel.window}."
         )
     if gain_db not in range(0, MOST_GAIN_DB + 1, DB_A_BIT):

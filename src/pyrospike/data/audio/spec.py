@@ -14,6 +14,7 @@ SIZE_LIMIT = "the recorder stopped at the size limit of WAV: pipe raw samples, a
 # A hop's variance below this is a converter's own noise. It is -75 dBFS, or 6 steps of 16 bits.
 FAINT_POWER = 10**-7.5
 PCM_FULL_SCALE = 32768
+SHORTEST_FFT = 64  # samples, in the C and in the fabric
 BARE_WAV_BYTES = 44  # the shortest header
 UNKNOWN_WAV_BYTES = 0x7F00_0000  # a recorder that writes to a pipe claims at least this many
 ARECORD_WAV_BYTES = 1 << 31  # `arecord` claims this many, and stops after them
@@ -58,6 +59,10 @@ class MelFrontEnd(Struct, frozen=True, tag="mel", forbid_unknown_fields=True):
     @property
     def top_hz(self) -> float:
         return self.rate / 2 if self.high_hz is None else self.high_hz
+
+    @property
+    def suits_our_ffts(self) -> bool:
+        return self.window >= SHORTEST_FFT and self.window.bit_count() == 1
 
     @property
     def frames(self) -> int:

@@ -11,6 +11,7 @@ from tqdm import tqdm
 from pyrospike.commands.models import PathArgument, fed_network
 from pyrospike.common.arrays import Ints
 from pyrospike.common.errors import InputError, ToolError
+from pyrospike.common.threads import one_blas_thread
 from pyrospike.data.samples import Samples
 from pyrospike.families import family_of
 from pyrospike.graph import integer
@@ -32,7 +33,7 @@ def in_batches(
     batches = [slice(at, min(at + size, count)) for at in range(0, count, size)]
     pool = ThreadPoolExecutor(jobs or os.cpu_count())
     try:
-        with tqdm(total=count, unit="sample", disable=None, leave=False) as bar:
+        with one_blas_thread(), tqdm(total=count, unit="sample", disable=None, leave=False) as bar:
             for batch, part in zip(batches, pool.map(work, batches), strict=True):
                 bar.update(batch.stop - batch.start)
                 yield part

@@ -3,25 +3,16 @@
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
-from functools import cache
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from pyrospike.common.arrays import Ints, Traces
+from pyrospike.common.threads import one_blas_thread
 from pyrospike.graph.decision import Results, decide
 from pyrospike.graph.network import INPUT, Network
 from pyrospike.graph.node import Record, StreamState
 
 _MOST_AT_ONCE = 1024  # samples; the values of more leave the cache, however small the network
-_libraries = cache(ThreadpoolController)
-
-
-def one_blas_thread() -> AbstractContextManager[object]:
-    """More would spin on the cores that our own threads need."""
-    limited: AbstractContextManager[object] = _libraries().limit(limits=1, user_api="blas")
-    return limited
 
 
 def batch_size(network: Network) -> int:

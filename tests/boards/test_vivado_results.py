@@ -1,15 +1,23 @@
 """What `synth --vivado` makes of Vivado's reports. The reports are made up; Vivado is never run."""
 
 import re
+import shutil
+from dataclasses import replace
 
 import pytest
 from detectors import build_design, small_listener
+from msgspec import structs
 from vivado_stand_in import calls as calls
 from vivado_stand_in import hierarchy, path, power, table, utilization, write_reports
 
 import pyrospike
+from pyrospike.boards.catalog import load_board
 from pyrospike.boards.resources import Resources
+from pyrospike.bundled import model_path
+from pyrospike.commands.remedies import Measured, _plans_by_latency
+from pyrospike.graph.hops import in_hops
 from pyrospike.hw.manifest import MODEL
+from pyrospike.modelfile import load_model
 from pyrospike.synthesis import vivado_reports
 
 TOP = "system_pyrospike_0_pyrospike_top"
@@ -114,6 +122,16 @@ def test_where_no_plan_would_fit_none_is_offered(design, calls, monkeypatch):
     monkeypatch.setenv("PLACER", TOO_DENSE)
     message = failure(design)
     assert "No plan is expected to fit" in message and "--latency" not in message
+
+
+def test_only_plans_that_keep_up_with_the_sound_are_offered(design, tmp_path):
+    shutil.copy(model_path("csnn"), tmp_path / MODEL)
+    board, network = load_board("zybo-z7-10", 4), in_hops(load_model(tmp_path / MODEL).integer)
+    manifest = structs.replace(design.manifest, stream=True, board=board)
+    streaming = replace(design, folder=tmp_path, manifest=manifest, network=network)
+    offered = _plans_by_latency(Measured([streaming], Resources(), Resources()), board)
+    hop_cycles = 0.16 * 4e6
+    assert hop_cycles / 2 < max(plan.interval for plan in offered.values()) <= hop_cycles
 
 
 def test_a_core_that_leaves_no_room_for_its_dma(design, calls):

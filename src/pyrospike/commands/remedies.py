@@ -10,8 +10,12 @@ from msgspec import structs
 
 from pyrospike.boards.catalog import Board, board_names, load_board
 from pyrospike.boards.resources import Resources
-from pyrospike.hw.manifest import Design
-from pyrospike.hw.plan.planner import Plan, candidates, choose
+from pyrospike.commands.build import plan_core
+from pyrospike.commands.listener_plan import MicrophoneOptions, room_beside
+from pyrospike.common.errors import InputError
+from pyrospike.hw.manifest import MODEL, Design
+from pyrospike.hw.plan.planner import Plan, choose
+from pyrospike.modelfile import load_model
 from pyrospike.synthesis.vivado import Timing
 
 COUNTED = "lut", "ff", "bram36", "dsp"  # Vivado gives these for each module
@@ -139,11 +143,25 @@ def _plans_by_latency(measured: Measured, board: Board) -> dict[int, Plan]:
     budget = _room(board) if first.network.streaming else board.budget
     for other in others:
         budget += (other.manifest.resources + board.dma) * -1
-    loadable = bool(first.manifest.slots)
-    plans = candidates(
-        first.network, budget, board.fabric, loadable=loadable, max_bus_bits=board.widest_bus
-    )
-    fitting = [plan for plan in plans if plan.fits(budget)]
+    built, hearing = first.manifest, None
+    if built.microphone:
+        hearing = MicrophoneOptions(built.microphone.kind, built.microphone.gain_db)
+    try:
+        planned = plan_core(
+            load_model(first.folder / MODEL),
+            MODEL,
+            board,
+            "fast",
+            budget=budget,
+            loadable=bool(built.slots),
+            stream=built.stream,
+            hearing=hearing,
+        )
+    except InputError:  # none fits, or none keeps up with the sound
+        return {}
+    if planned.listener:
+        budget = room_beside(planned.listener, budget)
+    fitting = [plan for plan in planned.others if plan.fits(budget)]
     latencies = sorted({plan.latency for plan in fitting})
     chosen = (choose(fitting, budget, "fast", latency) for latency in latencies)
     return {plan.latency: plan for plan in chosen}

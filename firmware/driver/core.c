@@ -287,7 +287,9 @@ const char *pyro_core_fault(pyro_status status, const pyro_result *result)
     switch (status) {
     case PYRO_OK: break;
     case PYRO_NO_PORT: return port_failure;
-    case PYRO_NO_CORE: return "no core of this version is at the address: load the bitstream";
+    case PYRO_NO_CORE:
+        return "no core of this version is at the address: load the bitstream, which must be one "
+               "without a microphone";
     case PYRO_WRONG_MODEL: return "the bitstream holds another model: load this design's";
     case PYRO_BAD_IMAGE: return "the image is damaged or for another core: pack it again";
     case PYRO_WRONG_DMA: return "the DMA has scatter-gather: build it without";

@@ -6,6 +6,7 @@ from typing import Literal
 from pyrospike.graph.decision import Flag
 
 MAGIC = 0x5059_5231  # "PYR1"; the digit changes whenever software must
+LISTENER_MAGIC = 0x5059_4C31  # "PYL1"; no driver may reset a listener, which would end its alarm
 ADDRESS_BITS = 6
 
 
@@ -76,7 +77,7 @@ _BUSY = Field("busy", 0, 1, "a sample has started and its result has not left")
 REGISTERS = {
     register.name: register
     for register in (
-        Register("ID", 0x00, "read", f"0x{MAGIC:08X}"),
+        Register("ID", 0x00, "read", f"0x{MAGIC:08X}; with a microphone, 0x{LISTENER_MAGIC:08X}"),
         Register("HASH_LOW", 0x04, "read", "the model hash, bits 31 to 0"),
         Register("HASH_HIGH", 0x08, "read", "the model hash, bits 63 to 32"),
         Register("INPUT_WORDS", 0x0C, "read", "words in an input packet"),

@@ -6,7 +6,7 @@ from amaranth.lib.wiring import In, Out
 
 from pyrospike.hw.blocks.logic import named
 from pyrospike.hw.bus.axi import AXI_LITE, addresses
-from pyrospike.hw.bus.registers import PIN_EVENTS, PIN_LEVELS, REGISTERS
+from pyrospike.hw.bus.registers import LISTENER_MAGIC, MAGIC, PIN_EVENTS, PIN_LEVELS, REGISTERS
 
 _HARMLESS = "IRQ_ENABLE", "IRQ_STATUS", "ERRORS"
 
@@ -15,8 +15,9 @@ class Observer(wiring.Component):
     """Lets a processor on `bus` watch the `core`, but not disturb it.
 
     Writes reach only IRQ_ENABLE, IRQ_STATUS and ERRORS, and CONTROL's reset strobes `restart`.
-    STATUS gains the levels of `alarm` and `fault`, and a change of either is an event. `irq` is
-    high for those events, and with `core_irq`.
+    ID is a listener's own, so that the drivers of cores refuse it. STATUS gains the levels of
+    `alarm` and `fault`, and a change of either is an event. `irq` is high for those events, and
+    with `core_irq`.
 
     It answers by the core's fixed timing and never waits for it, since a button may reset the core
     in the middle of an access, and the processor would hang.
@@ -46,16 +47,17 @@ class Observer(wiring.Component):
             self.restart.eq(written("CONTROL", reset.shift, 1)),
         ]
 
-        added = Signal(PIN_LEVELS[-1].shift + 1)
-        m.d.sync += added.eq(0)
+        flipped = Signal.like(bus.rdata, name="flipped")
+        m.d.sync += flipped.eq(0)
         for name, bits in (
+            ("ID", MAGIC ^ LISTENER_MAGIC),
             ("STATUS", pins << PIN_LEVELS[0].shift),
             ("IRQ_ENABLE", enabled << first_event),
             ("IRQ_STATUS", events << first_event),
         ):
             with m.If(addresses(bus.araddr, name)):
-                m.d.sync += added.eq(bits)
-        self._pass_reads(m, added)
+                m.d.sync += flipped.eq(bits)
+        self._pass_reads(m, flipped)
         return m
 
     def _writes(self, name: str) -> Value:
@@ -76,8 +78,8 @@ class Observer(wiring.Component):
             core.bready.eq(1),
         ]
 
-    def _pass_reads(self, m: Module, added: Value) -> None:
-        """`added` is for the address of a cycle ago."""
+    def _pass_reads(self, m: Module, flipped: Value) -> None:
+        """`flipped` has the bits that differ from the core's, at the address of a cycle ago."""
         bus, core, is_due = self.bus, self.core, Signal(name="is_due")
         m.d.comb += [
             core.arvalid.eq(bus.arvalid & ~bus.arready & ~is_due & ~bus.rvalid),
@@ -90,4 +92,4 @@ class Observer(wiring.Component):
             bus.rvalid.eq(is_due | bus.rvalid & ~bus.rready),
         ]
         with m.If(is_due):
-            m.d.sync += bus.rdata.eq(Mux(core.rvalid, core.rdata, 0) | added)
+            m.d.sync += bus.rdata.eq(Mux(core.rvalid, core.rdata, 0) ^ flipped)

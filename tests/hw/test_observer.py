@@ -5,7 +5,7 @@ from amaranth.lib import wiring
 from amaranth.sim import Simulator
 
 from pyrospike.hw.bus.control import Control
-from pyrospike.hw.bus.registers import MAGIC, REGISTERS
+from pyrospike.hw.bus.registers import LISTENER_MAGIC, REGISTERS
 from pyrospike.hw.microphone.observer import Observer
 from pyrospike.hw.microphone.reset import HOLD_CYCLES, ResetButton
 
@@ -86,7 +86,7 @@ def test_a_change_of_a_pin_is_an_event_beside_the_cores():
         assert await watched.read(ctx, "IRQ_ENABLE") == ALARM_CHANGED | 1
         ctx.set(observer.fault, 1)
         assert await watched.read(ctx, "STATUS") == FAULT_HIGH
-        assert await watched.read(ctx, "ID") == MAGIC and not ctx.get(observer.irq)
+        assert await watched.read(ctx, "ID") == LISTENER_MAGIC and not ctx.get(observer.irq)
         for level in 1, 0:
             ctx.set(observer.alarm, level)
             assert await watched.read(ctx, "IRQ_STATUS") == ALARM_CHANGED | FAULT_CHANGED

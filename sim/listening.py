@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pyrospike.boards.catalog import Board
 from pyrospike.common.arrays import Ints
 from pyrospike.common.processes import run_child
 from pyrospike.data.audio.fixed_mel import WORD_BITS
@@ -65,17 +66,31 @@ def answer_cycles(design: ListenerDesign) -> int:
     return 2 * design.busy_cycles + design.hop_cycles + line
 
 
+def _pin_settings(board: Board) -> str:
+    clock, release = "clock", ""
+    if board.family.processor:
+        clock, release = "aclk", "top.aresetn = 1;"
+    if "button" in board.pins:
+        release += f"top.button = {board.pins['button'].inverted:d};"
+    return f"#define CLOCK {clock}\n#define RELEASE {release}\n"
+
+
 class ListenerSimulator:
     """Each `run` is a process of its own, so threads may share a simulator."""
 
-    def __init__(self, design: ListenerDesign, verilog: Mapping[str, bytes], module: str) -> None:
-        self._design, self._module = design, module
-        self._program = verilate(verilog, module).program(harness("listener.cpp", "probes.h"))
+    def __init__(
+        self, design: ListenerDesign, verilog: Mapping[str, bytes], top: str, board: Board
+    ) -> None:
+        """The device starts as on the `board`: from power-up, with no reset from outside."""
+        self._design, self._top = design, top
+        sources = harness("listener.cpp", "probes.h")
+        sources["listener.cpp"] = _pin_settings(board).encode() + sources["listener.cpp"]
+        self._program = verilate(verilog, top).program(sources)
 
     def run(self, words: Ints) -> ListenerRun:
         """The microphone sends noise after the words, until their last line must have come."""
         design, probe = self._design, packet_probe(self._design.form)
-        scope = ".".join([self._module, *PROBE_PLACE])
+        scope = ".".join([self._top, "listener", *PROBE_PLACE])
         arguments = design.baud_divider, answer_cycles(design), scope
         command = [str(self._program), *map(str, arguments), probe.valid_wire, probe.data_wire]
         done = run_child(command, after_start_up(design, words).astype("<i4").tobytes())

@@ -4,6 +4,8 @@
 // valid wire and data wire of the codes. Standard input holds the words. Each line of output is a
 // word of `codes`, a change of the `fault` pin, a `line` of text with the pins, or a `broken` rule.
 // The second and third also say how many words had been sent.
+//
+// The caller defines CLOCK, the top module's port, and RELEASE, which lets go of its resets.
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
@@ -73,8 +75,9 @@ int main(int, char **argv) {
     Terminal terminal{std::strtoull(argv[1], nullptr, 10)};
     const Probe codes(argv[3], argv[4], argv[5]);
 
-    const auto cycle = [&] { top.clk = 0, top.eval(), top.clk = 1, top.eval(); };
-    top.rst = 1, cycle(), cycle(), top.rst = 0;
+    const auto cycle = [&] { top.CLOCK = 0, top.eval(), top.CLOCK = 1, top.eval(); };
+    RELEASE
+    cycle();
     bool fault = true;
     for (uint64_t left = std::strtoull(argv[2], nullptr, 10); left; cycle()) {
         left -= microphone.sent >= microphone.words.size();

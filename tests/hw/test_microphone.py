@@ -23,7 +23,7 @@ from pyrospike.detection.fabric_windows import FabricWindows
 from pyrospike.detection.sound import SoundWindows
 from pyrospike.graph.hops import in_hops
 from pyrospike.hw.emit import to_verilog
-from pyrospike.hw.microphone.listener import Listener
+from pyrospike.hw.microphone.top import device_verilog
 from pyrospike.sim.listening import ListenerSimulator
 
 RATE, STEP = 16_000, 0.4
@@ -112,9 +112,12 @@ def hasty():
         design = listener_design(model.trained, plan.network, board.fabric, CLOCK_MHZ, gain_db=18)
         design = replace(design, judging=replace(design.judging, margin=9, limit=2))
         core = plan.build()
-        parts = dict(core.modules("core")) | {"listener": Listener(design, "core", core.signature)}
-        verilog = {name: text.encode() for name, text in to_verilog(parts).items()}
-        yield design, model.trained, plan.network, ListenerSimulator(design, verilog, "listener")
+        board = load_board("icebreaker")  # for its button, which is low when pressed
+        files = to_verilog(dict(core.modules("hasty_core")))
+        files |= device_verilog(design, core.signature, board, "hasty")
+        verilog = {name: text.encode() for name, text in files.items()}
+        simulator = ListenerSimulator(design, verilog, "hasty_top", board)
+        yield design, model.trained, plan.network, simulator
 
 
 def test_the_verilog_alarms_and_faults_as_listen_does(hasty):

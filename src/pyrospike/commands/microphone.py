@@ -15,6 +15,7 @@ from pyrospike.data.audio.mixtures import LEVEL_DB
 from pyrospike.detection.fabric import listener_design
 from pyrospike.frontends import front_end_of
 from pyrospike.graph import integer
+from pyrospike.hw.emit import top_module
 from pyrospike.hw.manifest import Design
 from pyrospike.hw.microphone.top import listener_module
 from pyrospike.report.results import FrontEndComparison, MicrophoneFindings
@@ -43,7 +44,7 @@ def check_microphone(
     gain_db = manifest.microphone.gain_db
     listener = listener_design(trained, network, board.fabric, board.clock_mhz, gain_db)
     scenes = recorded_scenes(listener, files) or usual_scenes(listener, trained, data, split)
-    simulator = ListenerSimulator(listener, design.verilog(), module)
+    simulator = ListenerSimulator(listener, design.verilog(), top_module(manifest.prefix), board)
     findings: MicrophoneFindings = {
         "against_librosa": _against_librosa(design, listener.frontend, data, split, limit),
         "scenes": play(listener, trained, network, simulator, scenes, jobs),

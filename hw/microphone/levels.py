@@ -1,10 +1,10 @@
 """Each band's power, and its logarithm."""
 
-from amaranth.hdl import Module, Mux, Shape, Signal
+from amaranth.hdl import Cat, Module, Mux, Shape, Signal
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from pyrospike.data.audio.fixed_mel import MANTISSA_BITS, FixedMel, fixed_tables
+from pyrospike.data.audio.fixed_mel import FINE_BITS, MANTISSA_BITS, FixedMel, fixed_tables
 from pyrospike.hw.blocks.logic import (
     PRODUCT_IN_DSP,
     flow,
@@ -32,8 +32,8 @@ class BandLevels(wiring.Component):
     """Adds up the squares of each band's parts, and gives the band's level: its decibels in the
     unit of the network's codes, with 14 more bits. The sum cannot overflow.
 
-    It shifts the sum until its top bit is set, a bit a cycle, and looks the next bits up. `room` is
-    low from the cycle after a band's last part until its level has left.
+    It shifts the sum until its top bit is set, a bit a cycle, and looks the next bits up in two
+    tables. `room` is low from the cycle after a band's last part until its level has left.
     """
 
     def __init__(self, frontend: FixedMel, storage: Storage) -> None:
@@ -61,6 +61,9 @@ class BandLevels(wiring.Component):
         mantissa = power[-1 - MANTISSA_BITS : -1]
         bits = int(tables.logarithms.max()).bit_length()
         logarithm = self._storage.rom(m, "logarithms", bits, tables.logarithms.tolist(), mantissa)
+        fine = power[-1 - MANTISSA_BITS - FINE_BITS : -1 - MANTISSA_BITS]
+        corrections = tables.corrections.ravel().tolist()
+        correction = lookup(corrections, Cat(fine, mantissa[-FINE_BITS:]), len(level))
         band = Loop(m, "band", frontend.bands, self.o.valid & self.o.ready)
         m.d.comb += self.o.p.eq(level)
         with m.If(ends_band):
@@ -78,6 +81,7 @@ class BandLevels(wiring.Component):
                     m.next = "shift"
             with m.State("shift"):
                 with m.If(power[-1]):
+                    m.d.sync += level.eq(level + correction)
                     m.next = "look up"
                 with m.Else():
                     m.d.sync += [power.eq(power << 1), level.eq(level - tables.halving)]

@@ -16,6 +16,7 @@ DB_A_BIT, USUAL_GAIN_DB, MOST_GAIN_DB = 6, 24, 48
 FACTOR_FRACTION = 16  # of the window, the cosines and the filters
 ROOT_FRACTION = 12  # the bits that a filter's table stores
 MANTISSA_BITS = 10  # of a power, which index the table of logarithms
+FINE_BITS = 3  # after those; with as many of the first, they index a table of corrections
 LEVEL_FRACTION = 14  # a level is a code with so many further bits
 LONGEST_WINDOW = 1024  # beyond it, powers outgrow 64 bits, so the samples lose their lowest
 
@@ -65,6 +66,7 @@ class FixedTables:
     least_powers: Ints  # by band: what its sum starts from
     top_levels: Ints  # by band: the level of a power's top bit
     logarithms: Ints  # what each mantissa adds to a level
+    corrections: Ints  # [the mantissa's first bits, the fine bits]: what they add to that
     halving: int  # what each leading zero takes from it
     floor: int
 
@@ -89,7 +91,8 @@ def fixed_tables(frontend: FixedMel) -> FixedTables:
     floor = 10 ** (frontend.floor_db / 10)
     added = np.minimum(floor / worths, 2.0 ** (frontend.power_bits - 2)) * frontend.floor_added
     code_zero = 10 ** (frontend.code_offset / 10)
-    mantissas = 1 + (np.arange(1 << MANTISSA_BITS) + 0.5) / (1 << MANTISSA_BITS)
+    mantissas, coarse = 1 + _middles(MANTISSA_BITS), 1 + _middles(FINE_BITS)
+    fine = (_middles(FINE_BITS) - 0.5) / (1 << MANTISSA_BITS)
     turns = np.arange(frontend.window * 3 // 4) / frontend.window
     return FixedTables(
         window=rounded(hann_window(frontend), FACTOR_FRACTION - frontend.lost_bits),
@@ -100,9 +103,15 @@ def fixed_tables(frontend: FixedMel) -> FixedTables:
         least_powers=np.maximum(rounded(added), 1),
         top_levels=rise(worths * 2.0 ** (frontend.power_bits - 1) / code_zero),
         logarithms=rise(mantissas),
+        corrections=rise(1 + fine / coarse[:, np.newaxis]),
         halving=int(rise(2)),
         floor=int(rise(floor / code_zero)),
     )
+
+
+def _middles(bits: int) -> Floats:
+    """Of the fractions that begin with each pattern of so many bits."""
+    return (np.arange(1 << bits) + 0.5) / (1 << bits)
 
 
 def microphone_words(frontend: FixedMel, sound: Floats) -> Ints:
@@ -131,8 +140,10 @@ def band_levels(frontend: FixedMel, samples: Ints) -> Ints:
 
     lengths = np.searchsorted(1 << np.arange(frontend.power_bits), powers, side="right")
     zeros = frontend.power_bits - lengths
-    leading = powers << zeros >> frontend.power_bits - 1 - MANTISSA_BITS
-    logarithms = tables.logarithms[leading - (1 << MANTISSA_BITS)]
+    leading = powers << zeros >> frontend.power_bits - 1 - MANTISSA_BITS - FINE_BITS
+    mantissas, fine = np.divmod(leading % (1 << MANTISSA_BITS + FINE_BITS), 1 << FINE_BITS)
+    corrections = tables.corrections[mantissas >> MANTISSA_BITS - FINE_BITS, fine]
+    logarithms = tables.logarithms[mantissas] + corrections
     levels: Ints = np.maximum(tables.top_levels - zeros * tables.halving + logarithms, tables.floor)
     return levels
 

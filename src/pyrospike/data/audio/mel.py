@@ -10,6 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from pyrospike.common.arrays import Floats
 from pyrospike.common.files import cache_folder, write_whole
+from pyrospike.common.threads import one_blas_thread
 from pyrospike.data.audio.spec import MelFrontEnd
 
 _FRAMES_AT_ONCE = 64  # keeps the spectra in the cache
@@ -47,6 +48,7 @@ def mel_filters(frontend: MelFrontEnd) -> Floats:
     return filters
 
 
+@one_blas_thread()  # or the last bit would depend on the number of cores
 def mel_power(frontend: MelFrontEnd, sound: Floats) -> Floats:
     """Power [frame, band]. Frame i is centred on sample i * hop, with zeros beyond the ends."""
     padded = np.pad(sound.astype(np.float32, copy=False), frontend.window // 2)

@@ -11,7 +11,6 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from pyrospike.common.arrays import Floats, Ints
 from pyrospike.common.errors import InputError
-from pyrospike.common.threads import one_blas_thread
 from pyrospike.data.audio.files import read_blocks
 from pyrospike.data.audio.fixed_mel import FixedMel, clip_features
 from pyrospike.data.audio.mel import band_shares
@@ -58,7 +57,6 @@ class Clip:
     doubt: str  # the fault of any answer but fire
 
 
-@one_blas_thread()
 def clips_of(frontend: MelFrontEnd, recording: Recording) -> list[Clip]:
     """Consecutive clips, and a last one that ends where the recording does."""
     monitor = Monitor(frontend)

@@ -6,8 +6,9 @@ TORCH := torch==2.13.0
 demo: .venv/installed
 	$(BIN)/pyrospike demo
 
+# Each core has a process of tests, so the libraries' own threads would only wait for each other.
 test: .venv/installed
-	$(BIN)/pytest -n auto --dist worksteal $(TEST_OPTIONS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --dist worksteal $(TEST_OPTIONS)
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -180,8 +180,10 @@ class CcnnLayer(Node, frozen=True, tag="ccnn"):
         y = values["y1"] = self.activate(values["drive1"])
         state: Ints = np.zeros((*y.shape, len(STATE)), np.int64)
         for step, affine in enumerate(self.later, 2):
-            window = np.where(around == OUTSIDE, 0, y[:, around])
-            state = affine.apply(np.concatenate([window, x, state], axis=2))
+            # Narrow copies, since fresh memory costs more than the arithmetic.
+            window = y.astype(np.int16)[:, around]
+            window[:, around == OUTSIDE] = 0
+            state = affine.apply(np.concatenate([window, x, state], axis=2, dtype=np.int32))
             values |= {f"{name}{step}": state[..., at] for at, name in enumerate(STATE)}
             feed, gain, threshold = np.moveaxis(state, 2, 0)
             drive = values[f"drive{step}"] = (feed * gain >> FRACTION) - threshold

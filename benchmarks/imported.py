@@ -42,13 +42,13 @@ def saved(model: Path, **arrays: Any) -> Path:
 
 def hardware(model: Path, data: Path, limit: int | None, **target: Any) -> dict[str, Any]:
     design = model.with_suffix("")
-    pyrospike.build(model, design, board=BOARD, **target)
+    planned = pyrospike.build(model, design, board=BOARD, **target)
     verified = pyrospike.verify(design, data=data, limit=limit, cocotb=False, jobs=1)
     counted = pyrospike.synth(design)
     wanted = "passed", "samples", "mismatches", "snntorch_differences", "latency_cycles"
-    return {key: verified[key] for key in wanted} | {
-        key: counted[key] for key in ("lut", "ff", "bram36", "dsp", "fits")
-    }
+    found = {key: verified[key] for key in wanted}
+    found |= {key: counted[key] for key in ("lut", "ff", "bram36", "dsp", "lut_levels", "fits")}
+    return found | {f"planned_{key}": planned[key] for key in ("latency_cycles", "lut")}
 
 
 def sinabs(data: Path, output: Path, limit: int | None) -> dict[str, object]:

@@ -62,7 +62,11 @@ class JoinDesign:
         node, result = self.node, self.result
         adders = len(self.sources) - 1.0 if node.kind == "add" else 0
         if node.gains is not None:
-            adders = sum(product_terms(gains, result.group) for gains in node.gains)
+            # A spike only switches its gain on, whatever digits that has.
+            adders = sum(
+                1 if source.bits == 1 else product_terms(gains, result.group)
+                for source, gains in zip(self.sources, node.gains, strict=True)
+            )
         carry4 = adders * result.width / self.storage.device.carry_bits if result.bits > 3 else 0
         return Resources(lut=adders * result.width + 8, ff=result.width + 4, carry4=carry4)
 

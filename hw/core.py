@@ -88,9 +88,8 @@ class InferenceCore(Assembly):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         layout, streaming = self._bus.words, self._network.streaming
-        m.submodules.control = control = Control(
-            layout.beats, self._image.words if self._image else 0
-        )
+        image_words = self._image.words if self._image else 0
+        m.submodules.control = control = Control(layout.beats, image_words, streaming=streaming)
         hops = self._network.hops_to_fill if streaming else None
         framer = Framer(self._bus, self._device, hops, lasting=self._network.keeps_state)
         scores = self.stages[-1].o.p.shape()

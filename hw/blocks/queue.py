@@ -15,7 +15,8 @@ class Queue(wiring.Component):
 
     The source starts a beat only in cycles where `room` is high, and the beat arrives at `i` at
     most `in_flight` cycles later; then nothing is lost. `room` stays high while at most `limit`
-    beats wait. A beat is at `o` two cycles after `i`. `room` and `o` are registers.
+    beats wait. A beat is at `o` two cycles after `i`. `filled` is high while any beat waits that is
+    not yet at `o`. All outputs are registers.
     """
 
     LATENCY = 2
@@ -30,7 +31,7 @@ class Queue(wiring.Component):
                 "i": In(flow(payload)),
                 "o": Out(stream.Signature(payload)),
                 "room": Out(1),
-                "occupied": Out(1),
+                "filled": Out(1),
             }
         )
 
@@ -49,17 +50,15 @@ class Queue(wiring.Component):
         width = Shape.cast(self.i.p.shape()).width
         write, read = self._storage.ram(m, "ring", self._depth, width)
         level = Signal(range(self._depth + 1))
-        filled = Signal()  # `level` is not zero
-        fetch = named(m, filled & (~self.o.valid | self.o.ready), "fetch")
+        fetch = named(m, self.filled & (~self.o.valid | self.o.ready), "fetch")
         m.d.comb += [
-            self.occupied.eq(filled | self.o.valid),
             write.data.eq(self.i.p),
             write.en.eq(self.i.valid),
             read.en.eq(fetch),
             self.o.p.eq(read.data),
         ]
         m.d.sync += [
-            filled.eq(self.i.valid | level[1:].any() | (level[0] & ~fetch)),
+            self.filled.eq(self.i.valid | level[1:].any() | (level[0] & ~fetch)),
             self.room.eq(level <= self._limit),
             self.o.valid.eq(fetch | (self.o.valid & ~self.o.ready)),
         ]

@@ -20,12 +20,15 @@ class Control(wiring.Component):
     Other addresses read as zero and ignore writes. `sent` strobes with a result's last beat.
     `soft_reset`, `load` and `gap` are one-cycle strobes; they leave MARGIN and IRQ_ENABLE alone.
     `irq` is a level. An event that meets a write which clears it stays set.
+
+    `load` and `image` stay low without `image_words`, and `gap` and `data` unless `streaming`.
     """
 
-    def __init__(self, input_words: int, image_words: int) -> None:
+    def __init__(self, input_words: int, image_words: int, *, streaming: bool) -> None:
         at_least(1, input_words=input_words)
         at_least(0, image_words=image_words)
         self._input_words, self._image_words = input_words, image_words
+        self._streaming = streaming
         super().__init__(
             {
                 "bus": In(AXI_LITE),
@@ -59,12 +62,16 @@ class Control(wiring.Component):
         def writes(name: str, byte: int = 0) -> Value:
             return bus.awready & addresses(bus.awaddr, name) & bus.wstrb[byte]
 
-        m.d.comb += [self.image.valid.eq(writes("IMAGE")), self.image.p.eq(bus.wdata)]
-        m.d.comb += [
-            self.data.written.valid.eq(writes("DATA")),
-            self.data.written.p.eq(bus.wdata),
-            self.data.read.eq(bus.arready & addresses(bus.araddr, "DATA")),
-        ]
+        if self._image_words:
+            m.d.comb += [self.image.valid.eq(writes("IMAGE")), self.image.p.eq(bus.wdata)]
+            m.d.sync += self.load.eq(writes("CONTROL") & bus.wdata[1])
+        if self._streaming:
+            m.d.comb += [
+                self.data.written.valid.eq(writes("DATA")),
+                self.data.written.p.eq(bus.wdata),
+                self.data.read.eq(bus.arready & addresses(bus.araddr, "DATA")),
+            ]
+            m.d.sync += self.gap.eq(writes("CONTROL") & bus.wdata[2])
         for byte in range(BUS_BYTES):
             with m.If(writes("MARGIN", byte)):
                 m.d.sync += self.margin.word_select(byte, 8).eq(bus.wdata.word_select(byte, 8))
@@ -87,8 +94,6 @@ class Control(wiring.Component):
         m.d.sync += [
             self.now.eq(self.now + 1),
             self.soft_reset.eq(writes("CONTROL") & bus.wdata[:2].any()),
-            self.load.eq(writes("CONTROL") & bus.wdata[1]),
-            self.gap.eq(writes("CONTROL") & bus.wdata[2]),
             self.irq.eq((events & enabled).any()),
         ]
         with m.If(self.sent):

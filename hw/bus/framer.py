@@ -77,7 +77,7 @@ class Framer(wiring.Component):
             self.i.ready.eq(~spare_valid & ~padding & queue.room),
             take.eq(self.i.valid & self.i.ready),
             push.eq(Mux(padding, ~spare_valid, take & ~cutting)),
-            self.busy.eq(inside | queue.i.valid | queue.occupied),
+            self.busy.eq(inside | queue.i.valid | queue.filled | queue.o.valid),
         ]
 
         flags = Signal(len(Flag))

@@ -113,7 +113,7 @@ def _response(proof, valid, ready, payload, *requests):
 
 def axi_lite():
     """Any manager, with address and data in either order, while results come at any time."""
-    proof = Proof(Control(input_words=7, image_words=9))
+    proof = Proof(Control(input_words=7, image_words=9, streaming=True))
     m, dut, bus = proof.m, proof.dut, proof.dut.bus
     for valid, ready, payload in (
         (bus.awvalid, bus.awready, bus.awaddr),

@@ -27,7 +27,7 @@ class Watched:
 
     def __init__(self):
         self.m, self.core_reset, self.disturbed = Module(), Signal(), Signal()
-        self.observer, self.core = Observer(), Control(1, 1)
+        self.observer, self.core = Observer(), Control(1, 1, streaming=True)
         self.restarts, core = Signal(4), self.core
         self.m.submodules += self.observer, ResetInserter(self.core_reset)(core)
         wiring.connect(self.m, self.observer.core, core.bus)

@@ -86,7 +86,7 @@ REFUSED = {
     "width must be at most 32, not 48": lambda: Framer(InputBus(replace(MAP, bits=16)), SERIES_7),
     "alarm must be at most 1, not 2": lambda: Decision(scores_payload(2, 4), 2),
     "classes must be at least 2, not 1": lambda: Decision(scores_payload(1, 4), 0),
-    "input_words must be at least 1, not 0": lambda: Control(0, 0),
+    "input_words must be at least 1, not 0": lambda: Control(0, 0, streaming=False),
     "tables must be at least 1, not 0": lambda: Loader(ImageFormat(0, 3), 0, 0),
 }
 

@@ -31,6 +31,9 @@ class Device:
     joined_luts: int  # that a slice's own multiplexers join into one larger table
     choices_per_lut: int  # two-way choices of a bit that fit in one LUT
     mapped_choices_per_lut: float  # and how many Yosys gets in
+    # For each bit of a term in a long sum, as Yosys maps it; and of one that a table switches.
+    term_luts: float
+    switched_term_luts: float
     carry_bits: int  # of the one carry chain in a slice
     chain_end_luts: int = 0  # that lead into a carry chain and out of it
     ffs_per_lut: int
@@ -124,6 +127,8 @@ SERIES_7 = Device(
     joined_luts=4,
     choices_per_lut=3,
     mapped_choices_per_lut=2.1,
+    term_luts=1.65,
+    switched_term_luts=2.3,
     carry_bits=4,
     ffs_per_lut=2,
     lut_ram_shapes=(RamShape(32, 6), RamShape(64, 3)),
@@ -175,6 +180,8 @@ ECP5 = Device(
     joined_luts=8,
     choices_per_lut=1,
     mapped_choices_per_lut=1,
+    term_luts=2.5,
+    switched_term_luts=4.85,
     carry_bits=2,
     chain_end_luts=4,
     ffs_per_lut=1,
@@ -220,6 +227,8 @@ ICE40 = Device(
     joined_luts=1,
     choices_per_lut=1,
     mapped_choices_per_lut=1.2,
+    term_luts=1.8,
+    switched_term_luts=2.8,
     carry_bits=8,
     chain_end_luts=1,
     ffs_per_lut=1,

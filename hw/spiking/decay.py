@@ -1,9 +1,12 @@
 """Products with a constant, such as a neuron's decay, and what is added in the same cycle."""
 
 from collections.abc import Sequence
+from functools import reduce
+from operator import and_, or_
 
 from amaranth.hdl import Cat, Const, Mux, Value
 
+from pyrospike.boards.device import Device
 from pyrospike.common.arrays import Ints
 from pyrospike.hw.blocks.adders import signed_digits
 from pyrospike.hw.blocks.logic import lookup, pairs, shape_of
@@ -62,6 +65,17 @@ def product_terms(factors: Ints, group: int) -> float:
     """How many terms `times` adds, on average over the `group` channels of a beat."""
     served = (factors[channel::group].tolist() for channel in range(group))
     return sum(term_count(part) for each in served for part in _by_sign(each)) / group
+
+
+def product_luts(factors: Ints, group: int, bits: float, device: Device) -> float:
+    """Of `times`, with what it is added to, on average over the `group` channels of a beat."""
+    luts = 0.0
+    for channel in range(group):
+        for served in _by_sign(factors[channel::group].tolist()):
+            switched = (reduce(or_, served) ^ reduce(and_, served)).bit_count()
+            luts += switched * device.switched_term_luts
+            luts += (term_count(served) - switched) * device.term_luts
+    return luts * bits / group
 
 
 def constant_of(values: Sequence[int], group: Value) -> Value:

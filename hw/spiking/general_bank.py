@@ -22,7 +22,7 @@ from pyrospike.hw.blocks.saturation import SATURATION, FirstSaturation, saturate
 from pyrospike.hw.blocks.storage import Storage
 from pyrospike.hw.checks import must_divide, one_of
 from pyrospike.hw.layout import Layout
-from pyrospike.hw.spiking.decay import constant_of, product_terms, scaled, times
+from pyrospike.hw.spiking.decay import constant_of, product_luts, scaled, times
 from pyrospike.hw.spiking.levels import nearest_level, nearest_level_luts
 
 
@@ -108,13 +108,12 @@ class BankDesign:
     def cost(self) -> Resources:
         node, neuron, layout = self.node, self.node.neuron, self.currents
         current, drive, raised, membrane = (_within(each).width for each in self.reach)
+        device = self.storage.device
 
         def decaying(decay: Decay | Ints, bits: int) -> float:
-            terms = product_terms(self.by_channel(decay), layout.group)
-            return (terms + 1) * (bits + neuron.leak_shift / 2) + bits / 2
+            return product_luts(self.by_channel(decay), layout.group, bits, device)
 
-        resets = {"none": 0, "zero": 0.5, "subtract": 1, "subtract now": 0}[neuron.reset]
-        resets += 2 * self.spikes.bits if neuron.reset == "subtract now" else self.spikes.bits / 2
+        resets = 2 * self.spikes.bits if neuron.reset == "subtract now" else device.mux_luts(0.75)
         resets += len(node.voltages) / 2 + (2 if neuron.subtracts_at_once else 0)
         luts, state = decaying(neuron.leak, membrane) + resets * membrane, membrane + 2
         registers, snapped = current + self.result.bits, 1
@@ -123,13 +122,15 @@ class BankDesign:
             registers, snapped = registers + drive, 2
         if node.adaptation:
             luts, state = luts + decaying(node.adaptation.decay, raised) + raised, state + raised
-        if node.feedback is not None:
-            luts += product_terms(node.gains, layout.group) * current
+        if node.is_all_to_all:
+            luts += product_luts(node.gains, layout.group, self.fed_back.bits, device)
+        elif node.feedback is not None:
+            luts += 1.4 * device.switched_term_luts * current
         if node.levels is not None:
             luts += snapped * nearest_level_luts(node.levels, membrane)
         luts += sum(limit.bit_length() for limit in self.limits or ())
         count = layout.lanes * layout.group
-        each = Resources(lut=luts, ff=registers, carry4=luts / 2 / self.storage.device.carry_bits)
+        each = Resources(lut=luts, ff=registers, carry4=luts / 2 / device.carry_bits)
         total = each * count + Delay.cost(state * count, self.ring, self.storage)
         if self.heard_late:
             total += Delay.cost(self.spikes.width, self.heard_late + 1, self.storage)

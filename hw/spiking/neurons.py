@@ -29,7 +29,7 @@ from pyrospike.hw.cells import cell
 from pyrospike.hw.cells.adder import Adder, Operand
 from pyrospike.hw.checks import must_divide, one_of
 from pyrospike.hw.layout import Layout
-from pyrospike.hw.spiking.decay import scaled, sign_extended, term_count
+from pyrospike.hw.spiking.decay import product_luts, scaled, sign_extended, term_count
 
 DIRECT_GROUPS = 8  # up to which a neuron looks its constants up in its own logic
 SYNAPSE_LATENCY = 2
@@ -203,9 +203,9 @@ class NeuronDesign:
         elif not device.maps_cells:
             adders *= PORTABLE_ADDER_LUTS
         for decay in (neuron.leak, neuron.synapse or 0):
-            terms = term_count(np.ravel(decay).tolist())
-            if terms > 1:
-                adders += 1.5 * terms + 1
+            if term_count(np.ravel(decay).tolist()) > 1:
+                # Its adder, which is counted above, takes most of the first term.
+                adders += product_luts(self.by_channel(decay), layout.group, 1, device) - 0.7
         extra = self._registers - 1
         adders += extra
         if neuron.subtracts_at_once:

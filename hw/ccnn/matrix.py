@@ -46,7 +46,7 @@ class MatrixDesign:
     """An `Affine` whose weights [slot, output, operand] may change from slot to slot.
 
     Operands within `operands` must give results within `results`; nothing overflows then. Weights
-    that are always zero cost nothing.
+    that are always zero cost nothing, and only the `live` operands, which have others, get ports.
     """
 
     def __init__(
@@ -65,8 +65,8 @@ class MatrixDesign:
         if weights.shape[1:] != (len(results), len(operands)):
             raise ValueError(f"weights of shape {weights.shape} do not fit the ranges given")
         self.device, self.shift, self.slots = device, affine.shift, len(weights)
-        self.summed, self.operands = summed, operands
-        live = np.flatnonzero(weights.any(axis=(0, 1))).tolist() or [0]
+        self.live = live = np.flatnonzero(weights.any(axis=(0, 1))).tolist() or [0]
+        self.summed, self.operands = summed, [operands[at] for at in live]
         columns = ceil(len(live) / passes)
         self.units = ceil(len(results) / groups)
         self.passes, self.groups = ceil(len(live) / columns), ceil(len(results) / self.units)
@@ -75,8 +75,8 @@ class MatrixDesign:
         self.accumulates = self.terms * self.groups > 1
 
         # A column of multipliers takes another operand in each pass.
-        self.columns = [live[at::columns] for at in range(columns)]
-        self.column_ranges = [hull([operands[at] for at in column]) for column in self.columns]
+        self.columns = [range(at, len(live), columns) for at in range(columns)]
+        self.column_ranges = [hull(self.operands[at::columns]) for at in range(columns)]
         spare_outputs = self.groups * self.units - len(results)
         table = (
             np.pad(weights[:, :, live], [(0, 0), (0, spare_outputs), (0, -len(live) % columns)])
@@ -143,7 +143,7 @@ class MatrixDesign:
         """Add a `Matrix`. Returns its strobe, and each unit's result in the bits that it needs."""
         m.submodules[name] = matrix = Matrix(self)
         m.d.comb += matrix.start.eq(start)
-        m.d.comb += [matrix.operands[at].eq(value) for at, value in enumerate(operands)]
+        m.d.comb += [matrix.operands[port].eq(operands[at]) for port, at in enumerate(self.live)]
         results = zip(matrix.o.p, self.results, strict=True)
         return matrix.o.valid, [fitted(m, result, span) for result, span in results]
 

@@ -1,11 +1,19 @@
 """Drives the core's AXI ports with cocotbext-axi."""
 
 import logging
+import random
 from typing import Any, Self
 
 import cocotb
 import numpy as np
-from cocotb.triggers import ClockCycles, Event, RisingEdge, SimTimeoutError, with_timeout
+from cocotb.triggers import (
+    ClockCycles,
+    Event,
+    FallingEdge,
+    RisingEdge,
+    SimTimeoutError,
+    with_timeout,
+)
 from cocotbext.axi import AxiLiteBus, AxiLiteMaster, AxiStreamBus, AxiStreamSink
 from numpy.typing import NDArray
 
@@ -82,7 +90,7 @@ class Driver:
         self.sequence, self.state = 0, StreamState()
 
     def stall(self) -> None:
-        """Random gaps in the input and on the register bus, and stalls of the output."""
+        """Random gaps in the input, noisy ones on the register bus, and stalls of the output."""
         latency = self.job.design.manifest.interval_cycles
         self.source.gaps = pauses(min(latency, 100))
         cocotb.start_soon(self._stall_results(latency))
@@ -101,10 +109,19 @@ class Driver:
         while True:
             for channel, run in runs.items():
                 channel.pause = next(run)
+            await FallingEdge(self.dut.aclk)
+            self._scramble_idle_channels()
             await RisingEdge(self.dut.aclk)
             if self.registers.idle():
                 self._asked.clear()
                 await self._asked.wait()
+
+    def _scramble_idle_channels(self) -> None:
+        """A manager may leave anything on a channel that is not valid."""
+        for channel, payload in (("aw", ["addr"]), ("w", ["data", "strb"]), ("ar", ["addr"])):
+            if not self.dut[f"s_axi_{channel}valid"].value:
+                for wire in (self.dut[f"s_axi_{channel}{name}"] for name in payload):
+                    wire.value = random.getrandbits(len(wire))
 
     async def watched(self, action: Any, what: str) -> Any:
         cycles = STALL_SLOWDOWN * watchdog_cycles(self.job.design)

@@ -5,6 +5,7 @@ import re
 import runpy
 import shutil
 import subprocess
+from types import SimpleNamespace
 
 import pytest
 from detectors import build_design, small_listener
@@ -16,7 +17,10 @@ from pyrospike.boards.catalog import board_file
 from pyrospike.boards.pins import WIRED
 from pyrospike.boards.resources import Resources
 from pyrospike.commands import build
+from pyrospike.commands.microphone import _against_librosa
+from pyrospike.commands.models import open_model
 from pyrospike.data.audio.spec import MelFrontEnd
+from pyrospike.detection.fabric import fixed_front_end
 from pyrospike.hw.bus.registers import REGISTERS
 from pyrospike.hw.microphone import top
 from pyrospike.hw.plan.planner import Plan
@@ -246,3 +250,10 @@ def test_a_design_that_changes_while_it_is_routed_gets_no_bitstream(built, tmp_p
     with pytest.raises(pyrospike.InputError, match="changed while it was routed"):
         pyrospike.synth(folder, route=True)
     assert not list(folder.glob("out/pyrospike.*"))
+
+
+def test_the_bundled_front_end_is_near_librosas_on_the_synthetic_clips():
+    model = open_model("csnn")
+    design = SimpleNamespace(trained=model.trained, network=model.integer)
+    fixed = fixed_front_end(model.trained, model.integer)
+    assert _against_librosa(design, fixed, None, None, None)["codes_within_one"] > 0.999

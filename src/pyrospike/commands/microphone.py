@@ -8,6 +8,7 @@ import numpy as np
 from msgspec import structs
 
 from pyrospike.commands.scenes import bench_job, expected_of, play, recorded_scenes, usual_scenes
+from pyrospike.common.arrays import Floats
 from pyrospike.data.audio import synthetic
 from pyrospike.data.audio.dataset import find_part
 from pyrospike.data.audio.fixed_mel import FixedMel, clip_features
@@ -61,6 +62,13 @@ def check_microphone(
     return findings
 
 
+def _unclipped_crackle(fixed: FixedMel, rng: np.random.Generator) -> Floats:
+    """The fabric clips what is too loud, and librosa does not."""
+    sound = synthetic.crackle(rng, fixed.clip_samples, fixed.rate)
+    gain: float = min(10 ** (max(LEVEL_DB) / 20), 1 / np.abs(sound).max())
+    return gain * sound
+
+
 def _against_librosa(
     design: Design, fixed: FixedMel, data: Path | None, split: str | None, limit: int | None
 ) -> FrontEndComparison:
@@ -73,11 +81,8 @@ def _against_librosa(
         ]
         source, features = read[0].source, [each.x for each in read]
     else:
-        rng, level = np.random.default_rng(0), 10 ** (max(LEVEL_DB) / 20)
-        sounds = [
-            level * synthetic.crackle(rng, fixed.clip_samples, fixed.rate)
-            for _ in range(SYNTHETIC_CLIPS)
-        ]
+        rng = np.random.default_rng(0)
+        sounds = [_unclipped_crackle(fixed, rng) for _ in range(SYNTHETIC_CLIPS)]
         source = "synthetic clips"
         features = [
             np.array([clip_features(frontend, sound) for sound in sounds])

@@ -69,14 +69,16 @@ async def gaps_and_stalls(dut: Any) -> None:
     """The output is also held until the back-pressure reaches the input."""
     core = await Driver.start(dut)
     core.sink.pause = True
-    codes, sent = core.job.codes, 0
+    codes, sent = core.job.codes, 1
+    core.send(codes[:1])
+    await core.watched(all_high(dut.aclk, dut.m_axis_tvalid), "result")
+    assert "busy" in await core.status(), "the core is not busy while a result waits"
     patience = 2 * core.job.design.manifest.interval_cycles * CLOCK_NS
     while core.source.idle():
         assert sent < MOST_SAMPLES_HELD, "the input never stalls"
         core.send(codes[sent % len(codes)][np.newaxis])
         sent += 1
         await First(cocotb.start_soon(core.source.wait()), Timer(patience, "ns"))
-    assert "busy" in await core.status(), "the core is not busy"
     core.stall()
     core.send(codes)
     await core.expect(np.concatenate([codes[np.arange(sent) % len(codes)], codes]))

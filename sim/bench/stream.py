@@ -12,7 +12,7 @@ from pyrospike.hw.bus import registers
 from pyrospike.hw.layout import input_words
 from pyrospike.sim.bench.core import EVENTS
 from pyrospike.sim.bench.driver import Driver
-from pyrospike.sim.bench.pacing import pass_cycles
+from pyrospike.sim.bench.pacing import all_high, pass_cycles
 
 GAP = registers.REGISTERS["CONTROL"].field("gap").mask
 POLLS = 200  # in the time that a hop may take
@@ -51,8 +51,9 @@ async def data_register(dut: Any) -> None:
     assert await core.read("DATA") == 0
     await core.write("IRQ_ENABLE", EVENTS["result"])
     await _write_words(core, input_words(core.network.input, hop)[0])
-    await _until(core, "waiting", is_set=True)
-    assert dut.irq.value == 1 and dut.s_axis_tready.value == dut.m_axis_tvalid.value == 0
+    await core.watched(all_high(dut.aclk, dut.irq), "interrupt")
+    assert "waiting" in await core.status(), "the interrupt came before the result"
+    assert dut.s_axis_tready.value == dut.m_axis_tvalid.value == 0
     await _read_result(core)
     await core.write("IRQ_STATUS", EVENTS["result"])
     assert await core.read("DATA") == 0 and dut.irq.value == 0

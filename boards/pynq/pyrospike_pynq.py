@@ -103,7 +103,11 @@ class Core:
         Results have a fault until a window has filled: at first, and after any gap or failure.
         """
         self._require_stream()
-        answer = self._answer(self._c.pyro_core_feed, hop, self._facts["hop_bytes"])
+        try:
+            answer = self._answer(self._c.pyro_core_feed, hop, self._facts["hop_bytes"])
+        except (TypeError, ValueError):  # a packet that is refused is lost input
+            self.gap()
+            raise
         if self._facts["keeps_state"]:  # the scores of one step
             return replace(answer, scores=answer.scores[: len(self.classes)])
         return answer

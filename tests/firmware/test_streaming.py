@@ -84,16 +84,23 @@ def test_the_notebook_sends_only_new_hops_and_a_gap_is_a_fault(stream_design, tm
         before = hops_sent()
         windows = pyrospike.classify_sound(pcm[: 5120 + 4 * 1280], 16_000, hop=0.08)
         print(len(windows), hops_sent() - before)
-        for _ in range(2):
+        def bad_packet():
+            try:
+                pyrospike.feed(b"too short")
+            except ValueError:
+                pass
+        for interrupt in (pyrospike.gap, bad_packet, pyrospike.gap):
             results = map(pyrospike.feed, np.load({str(tmp_path / "hops.npy")!r}))
             print([each.fault and each.alarm or list(each.scores) for each in results])
-            pyrospike.gap()
+            interrupt()
     """)
-    _, replayed, *_, sent, first, after_a_gap = on_pynq(stream_design, "\n".join(code))
+    printed = on_pynq(stream_design, "\n".join(code))
+    _, replayed, *_, sent, first, after_a_gap, after_a_bad_packet = printed
     assert replayed == "8 golden vectors give the simulation's results"
     assert sent == f"5 {fill + 4 * 2}"
     scores = integer.run(network, codes[..., :14, np.newaxis]).scores[-2:].tolist()
-    assert ast.literal_eval(first) == ast.literal_eval(after_a_gap) == [True] * (fill - 1) + scores
+    assert ast.literal_eval(first) == [True] * (fill - 1) + scores
+    assert first == after_a_gap == after_a_bad_packet
 
 
 @pytest.fixture(scope="module")

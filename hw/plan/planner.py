@@ -27,7 +27,7 @@ from pyrospike.hw.spiking.general import NeuronsDesign
 
 Goal = Literal["fast", "small"]
 SMALL_LATENCY = 1_500_000  # 15 ms at 100 MHz, inside one 20 ms audio frame
-FAST_SLACK = 1.02  # the fastest plan gives way to a smaller one that is this close
+FAST_SLACK = 1.03  # the fastest plan gives way to a smaller one that is this close
 LUT_ERROR = 0.08  # by which Yosys may count more than the estimate
 _CURES = {
     "lut": "Quantize it to fewer bits, prune it",

@@ -7,7 +7,6 @@
 #include "source.h"
 
 #define CURE "Record with `arecord -D plughw:CARD -f S16_LE -c 1 -r %d`, or convert it to that."
-#define SPARE_TIME 1.25 /* for the processor's part, over the core's */
 #define WAV_PCM 1
 #define WAV_EXTENSIBLE 0xFFFE
 
@@ -84,13 +83,13 @@ double source_spacing(const options *given)
 static void require_keeping_up(const options *given)
 {
 #if PYRO_STREAM
-    const double filling = PYRO_HOPS_TO_FILL * (PYRO_HOP_MICROSECONDS * 1e-6);
+    const double filling = PYRO_HOPS_TO_FILL * (PYRO_HOP_MICROSECONDS * 1e-6) * PYRO_SPARE_TIME;
 #if PYRO_SEQUENCE
-    if (source_spacing(given) < SPARE_TIME * filling)
+    if (source_spacing(given) < filling)
         refuse("this core cannot keep up with --hop %g. Give over %.3g, or build a faster core.",
-               given->hop, SPARE_TIME * filling);
+               given->hop, filling);
 #else
-    if (frames_in(given->hop) % PYRO_HOP_ROWS && source_spacing(given) < SPARE_TIME * filling)
+    if (frames_in(given->hop) % PYRO_HOP_ROWS && source_spacing(given) < filling)
         refuse("this core cannot keep up with --hop %g. Give a multiple of %g.", given->hop,
                (double)PYRO_HOP_ROWS * PYRO_HOP_SAMPLES / PYRO_RATE);
 #endif

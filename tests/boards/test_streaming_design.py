@@ -4,14 +4,18 @@ import re
 import shutil
 import subprocess
 from collections import Counter
+from types import SimpleNamespace
 
 import pytest
 from detectors import build_design, small_listener
 from prerequisites import need
+from small_cores import codes_for
 from vivado_stand_in import calls as calls
 
 import pyrospike
 from pyrospike.boards.catalog import DMA_ALLOWANCE, board_file
+from pyrospike.commands import verification
+from pyrospike.detection.rules import SPARE_TIME
 
 
 def test_a_streaming_design_has_no_dma(stream_design, calls, tmp_path):
@@ -56,3 +60,18 @@ def test_the_planner_keeps_no_room_for_a_dma(stream_design, tmp_path):
     assert pyrospike.plan(model, board=board, goal="small", stream=True)["lut"] > 100
     with pytest.raises(pyrospike.InputError, match="does not fit"):
         pyrospike.plan(model, board=board, goal="small")
+
+
+def test_a_plan_leaves_the_driver_time():
+    options = {"board": "zybo-z7-10", "goal": "small", "stream": True}
+    assert pyrospike.plan("csnn", clock_mhz=7.5, **options)["latency_ms"] < 160 / SPARE_TIME
+
+
+@pytest.mark.parametrize(("cycles", "unfilled"), [(1, True), (10**9, False)])
+def test_a_regression_says_if_it_never_filled(stream_design, monkeypatch, cycles, unfilled):
+    monkeypatch.setattr(verification, "COCOTB_CYCLES", cycles)
+    monkeypatch.setattr(verification, "run_or_reuse", lambda *_: ([], False))
+    codes = codes_for(stream_design.network.whole, 3)
+    options = SimpleNamespace(cocotb=None, waves=False, stages=False)
+    found = verification._cocotb(stream_design, codes, [], options, None)
+    assert found["cocotb_unfilled"] == unfilled

@@ -15,6 +15,7 @@ from pyrospike.boards.catalog import load_board
 from pyrospike.boards.resources import Resources
 from pyrospike.bundled import model_path
 from pyrospike.commands.remedies import Measured, _plans_by_latency
+from pyrospike.detection.rules import SPARE_TIME
 from pyrospike.graph.hops import in_hops
 from pyrospike.hw.manifest import MODEL
 from pyrospike.modelfile import load_model
@@ -130,7 +131,7 @@ def test_only_plans_that_keep_up_with_the_sound_are_offered(design, tmp_path):
     manifest = structs.replace(design.manifest, stream=True, board=board)
     streaming = replace(design, folder=tmp_path, manifest=manifest, network=network)
     offered = _plans_by_latency(Measured([streaming], Resources(), Resources()), board)
-    hop_cycles = 0.16 * 4e6
+    hop_cycles = 0.16 * 4e6 / SPARE_TIME
     assert hop_cycles / 2 < max(plan.interval for plan in offered.values()) <= hop_cycles
 
 

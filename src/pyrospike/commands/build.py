@@ -26,6 +26,7 @@ from pyrospike.common.errors import InputError
 from pyrospike.common.files import content_digest, foreign_file, write_folder
 from pyrospike.data.audio.spec import MelFrontEnd
 from pyrospike.detection.fabric import fixed_front_end, listener_design
+from pyrospike.detection.rules import SPARE_TIME
 from pyrospike.graph.network import Network
 from pyrospike.graph.steps import as_stream
 from pyrospike.hw.diagram import DIAGRAM
@@ -137,7 +138,7 @@ def plan_core(
             require_room(plans, listener, board)
             plans = _keeping_up(plans, budget, listener.hop_cycles)
         elif stream and isinstance(mel := model.trained.frontend, MelFrontEnd):
-            plans = _keeping_up(plans, budget, _hop_cycles(network, mel, board))
+            plans = _keeping_up(plans, budget, _hop_cycles(network, mel, board) / SPARE_TIME)
         return PlannedCore(model, choose(plans, budget, goal, latency), plans, listener)
     except InputError as error:
         raise InputError(f"{name} on {board.title}: {error}") from None

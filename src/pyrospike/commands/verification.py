@@ -44,7 +44,7 @@ SYNTHETIC_SAMPLES = 4
 STREAM_CYCLES, FEWEST_STREAM_SAMPLES = 2_000_000, 4
 COCOTB_SAMPLES = 3
 COCOTB_STEPS = 16  # of a sequence
-COCOTB_CYCLES = 2_000_000  # for the hops of one test
+COCOTB_CYCLES = 2_500_000  # for the hops of one test
 ACTIVITY_SAMPLES = 4
 LISTED_WARNINGS = 20
 
@@ -228,7 +228,10 @@ def _cocotb(
         log.info("That passed before, and nothing has changed since; --cocotb runs it again")
     if options.stages:
         results += run_stages(job)
-    return {"cocotb": results, "cocotb_reused": reused}
+    unfilled = wanted and len(packets) < network.hops_to_fill and not network.keeps_state
+    if unfilled:
+        log.warning("This core is slow, so the regression never filled a window; --cocotb does.")
+    return {"cocotb": results, "cocotb_reused": reused, "cocotb_unfilled": unfilled}
 
 
 def affordable(design: Design, packets: Ints, *, must_fill: bool = False) -> Ints:

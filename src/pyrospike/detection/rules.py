@@ -5,6 +5,7 @@ from enum import StrEnum
 from pyrospike.data.audio.spec import CUT_OFF, DEAD, MORE_FOLLOWS, SIZE_LIMIT, STEADY, MelFrontEnd
 
 HOP_SECONDS, MAX_HOP_SECONDS = 0.48, 3600  # the first is three hops of the CSNN; see `usual_hop`
+SPARE_TIME = 1.25  # what a hop takes with a processor's part, over what the core takes
 # From a sure fire's first window to its alarm: seconds of sound, or rows.
 CONFIRM, MAX_CONFIRM = {"audio": 5.0, "sensors": 5.0}, 3600
 FALL_PER_RISE = 2  # how much faster the evidence can fall than rise

@@ -112,6 +112,7 @@ class Findings(TypedDict, total=False):
     largest_gaps: list[ValueGap]
     cocotb: list[BenchResult]
     cocotb_reused: bool  # those are the results of an earlier run, on the same inputs
+    cocotb_unfilled: bool  # they were given too few hops to fill a streaming core's window
     waveform: str
     activity: str
     soak: SoakResult | None

@@ -18,6 +18,7 @@ from pyrospike.common.errors import InputError
 from pyrospike.data.audio.clips import label_of
 from pyrospike.data.audio.dataset import Part
 from pyrospike.data.audio.recording import clip_fingerprints
+from pyrospike.data.audio.spec import DEAD
 from pyrospike.model.csnn.augment import ClipSampler, Variety
 from pyrospike.model.csnn.fast import fast_spikes
 from pyrospike.model.csnn.layers import live_part
@@ -47,6 +48,8 @@ def site_clips(
     """Decibels of the site as it is, of synthetic fire, and of other sound, `count` in all."""
     frontend = model.mel
     site = [load_source(frontend, recording, 0) for recording in part.recordings]
+    if all(source.is_silent(frontend) for source in site):
+        raise InputError(f"{part.source}: {DEAD}.")
     crackles = [Source([sound], 1) for sound in synthetic_sounds(frontend)[0]]
     sampler = ClipSampler(frontend, site + crackles, 1, Variety(synthetic=0.3), best_device())
     lengths = np.array([len(source.speeds[0]) for source in site])

@@ -88,3 +88,9 @@ def test_a_model_whose_ear_cannot_be_kept_is_refused(folder, tmp_path, hidden, c
 def test_only_an_adapted_model_is_quantized_without_fire(folder, tmp_path):
     with pytest.raises(InputError, match="has no sound of the class 'fire'"):
         pyrospike.quantize_model("csnn", tmp_path / "again", data=folder, clips=16)
+
+
+def test_a_site_from_a_dead_recorder_is_refused(tmp_path):
+    save(tmp_path / "site/nofire/nothing.wav", np.zeros(6 * RATE))
+    with pytest.raises(InputError, match="check the microphone"):
+        pyrospike.train("csnn", tmp_path / "site", tmp_path / "adapted", init="csnn")

@@ -255,20 +255,11 @@ def test_a_recorder_that_stops_at_the_size_limit_is_a_fault(run, monkeypatch):
 
 def test_a_live_alarm_shows_faults_and_a_signal_resets_it(audio_design, tmp_path):
     model, plot = audio_design.folder / "model.safetensors", tmp_path / "plot.png"
-    program = "import sys; from pyrospike.cli.main import main; sys.exit(main())"
-    words = (
-        "listen",
-        model,
-        "-",
-        "-o",
-        plot,
-        "--margin",
-        "100",
-        "--confirm",
-        "0",
-        "--patience",
-        "0.1",
-    )
+    # A shell's background job inherits a SIGINT that is ignored.
+    program = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler); "
+    program += "import sys; from pyrospike.cli.main import main; sys.exit(main())"
+    options = "--margin", "100", "--confirm", "0", "--patience", "0.1"
+    words = "listen", model, "-", "-o", plot, *options
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     with subprocess.Popen([sys.executable, "-c", program, *words], bufsize=0, **pipes) as process:
         process.stdin.write(as_from_arecord(encoded(changing_sound(3))))

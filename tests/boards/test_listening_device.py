@@ -13,15 +13,18 @@ from prerequisites import need
 from vivado_stand_in import calls as calls
 
 import pyrospike
-from pyrospike.boards.catalog import board_file
+from pyrospike.boards.catalog import board_file, load_board
 from pyrospike.boards.pins import WIRED
 from pyrospike.boards.resources import Resources
 from pyrospike.commands import build
 from pyrospike.commands.microphone import _against_librosa
 from pyrospike.commands.models import open_model
 from pyrospike.data.audio.spec import MelFrontEnd
-from pyrospike.detection.fabric import fixed_front_end
+from pyrospike.detection.alarm import rule_of
+from pyrospike.detection.fabric import fixed_front_end, listener_design
+from pyrospike.graph.hops import in_hops
 from pyrospike.hw.bus.registers import REGISTERS
+from pyrospike.hw.manifest import load_design
 from pyrospike.hw.microphone import top
 from pyrospike.hw.plan.planner import Plan
 from pyrospike.modelfile import save_model
@@ -257,3 +260,19 @@ def test_the_bundled_front_end_is_near_librosas_on_the_synthetic_clips():
     design = SimpleNamespace(trained=model.trained, network=model.integer)
     fixed = fixed_front_end(model.trained, model.integer)
     assert _against_librosa(design, fixed, None, None, None)["codes_within_one"] > 0.999
+
+
+@pytest.mark.parametrize("margin", [-11, -3])
+def test_a_sites_margin_reaches_the_device(margin):
+    own, board = open_model("csnn"), load_board("ulx3s-25f")
+    model = build._at_margin("csnn", margin)
+    judging = listener_design(model.trained, in_hops(own.integer), board.fabric, 25).judging
+    rule = rule_of(own.trained, margin=margin)
+    assert (judging.margin, judging.rise, judging.limit) == (margin, rule.rise, rule.limit)
+
+
+def test_build_stores_a_margin_unless_no_sure_fire_would_reach_it(model, tmp_path):
+    pyrospike.build(model, tmp_path, board="pynq-z2", microphone="i2s", margin=2)
+    assert load_design(tmp_path).trained.calibration.margin == 2
+    with pytest.raises(pyrospike.InputError, match="--margin must be from -15"):
+        pyrospike.build("csnn", tmp_path, board="pynq-z2", margin=-16)

@@ -8,7 +8,9 @@ from detectors import changing_sound, small_listener
 import pyrospike
 from pyrospike.cli.main import main
 from pyrospike.commands.alarms import Heard, hear
+from pyrospike.commands.models import open_model
 from pyrospike.common.errors import InputError
+from pyrospike.data.audio.spec import MelFrontEnd
 from pyrospike.detection.alarm import Rule
 from pyrospike.modelfile import save_model
 
@@ -88,3 +90,27 @@ def test_bad_requests_are_refused(site, capsys):
     assert "--per-hour" in capsys.readouterr().err
     with pytest.raises(InputError, match="no long recording without fire"):
         pyrospike.alarms(site / "model", site / "data", confirm=60)
+
+
+def test_no_margin_is_chosen_that_only_a_scenes_end_keeps_from_an_alarm(site):
+    slow = {"hop": 0.1, "confirm": 11}
+    found = pyrospike.alarms(site / "model", site / "data", per_hour=0, **slow)
+    quiet = [row["margin"] for row in found["margins"] if not row["false_alarms"]]
+    assert min(quiet) < found["margin"] < max(quiet)
+
+
+def test_it_counts_through_a_microphone(site, tmp_path):
+    model = small_listener(MelFrontEnd(clip_samples=16 * 256, bands=14, window=256, hop=256))
+    save_model(model, tmp_path / "model")
+    rows = [
+        pyrospike.alarms(tmp_path / "model", site / "data", confirm=0.2, **device)["margins"]
+        for device in ({}, {"microphone": "i2s", "gain_db": 0})
+    ]
+    assert rows[0] != rows[1] and any(row["false_alarms"] for row in rows[1])
+
+
+def test_a_hop_that_outlasts_the_sound_gives_its_first_and_last_windows(tmp_path):
+    model, name = open_model("csnn"), str(tmp_path / "room.wav")
+    soundfile.write(name, changing_sound(12), 16_000)
+    usual, long = (hear(model.trained, model.integer, name, hop) for hop in (0.48, 3600))
+    assert long.leads == [usual.leads[0], usual.leads[-1]]

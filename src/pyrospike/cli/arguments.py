@@ -11,6 +11,7 @@ MODEL = "a model file, or csnn or mlccnn for a bundled one"
 DATA = "a folder of class folders (or of train/, val/, test/), a CSV, or an .npz with x and y"
 DESIGN = "a folder that `build` wrote"
 SPLIT = "the part of DATA to use (default: test where there is one, otherwise all)"
+AS_THE_DEVICE = "use the front end and the checks of a design with this microphone"
 
 
 class _Parser(ArgumentParser):
@@ -115,7 +116,7 @@ def _add_listen(parser: ArgumentParser) -> None:
         action="store_true",
         help="the alarm ends by itself (default: it holds until SIGUSR1 resets it)",
     )
-    _add_microphone(parser, "use the front end and the checks of a design with this microphone")
+    _add_microphone(parser, AS_THE_DEVICE)
 
 
 def _add_exchange(commands: Any, words: list[str]) -> None:
@@ -199,10 +200,14 @@ def make_parser(words: list[str]) -> ArgumentParser:
     _add_timing(
         alarms, ("--per-hour", float, "RATE", "of false alarms to allow", "keep the margin")
     )
+    _add_microphone(alarms, AS_THE_DEVICE)
 
     _add_target(_add_command(commands, "plan", "estimate cycles and area, writing nothing"))
     build = _add_command(commands, "build", "write the Verilog, firmware and scripts for a board")
     _add_target(build)
+    build.add_argument(
+        "--margin", type=int, metavar="SCORE", help="of the alarm (default: the model's own)"
+    )
     _add_output(build, "DIR")
 
     pack = _add_command(commands, "pack", "write a model's image for a loadable design")

@@ -12,7 +12,7 @@ from scipy.stats import chi2
 from tqdm import tqdm
 
 from pyrospike.commands.listen import check_timing, judge
-from pyrospike.commands.models import PathArgument, fed_network, open_detector
+from pyrospike.commands.models import PathArgument, fed_network, open_detector, through_microphone
 from pyrospike.common.errors import InputError
 from pyrospike.data.audio.clips import label_of
 from pyrospike.data.audio.dataset import find_part, left_out_note
@@ -24,7 +24,8 @@ from pyrospike.detection import rules
 from pyrospike.detection.alarm import Alarm, Rule, rule_of
 from pyrospike.detection.follower import Follower, usual_hop
 from pyrospike.detection.rules import State, Verdict
-from pyrospike.detection.sound import sound_windows
+from pyrospike.detection.window import UNWATCHED
+from pyrospike.frontends import StreamOptions, mel
 from pyrospike.graph.network import Network
 from pyrospike.model.trained import FloatModel
 from pyrospike.report.plot_files import require_plot_path
@@ -58,6 +59,11 @@ class Heard:
     def false_alarms(self, rule: Rule) -> int:
         return sum(1 + int((end - start) / LONG_ALARM_SECONDS) for start, end in self.alarms(rule))
 
+    def would_alarm_later(self, rule: Rule) -> bool:
+        """It raises no alarm, but only because it ends: its evidence grows each time it plays."""
+        growth = sum(rule.step(by) for by in self.leads if by is not None)
+        return growth > 0 and not self.alarms(rule)
+
 
 def _verdict(by: int | None, margin: int) -> Verdict:
     if by is None:
@@ -74,11 +80,14 @@ def alarms(
     split: str | None = None,
     hop: float | None = None,
     confirm: float = rules.CONFIRM["audio"],
+    microphone: str | None = None,
+    gain_db: int | None = None,
 ) -> AlarmCounts:
     """Count false alarms and detected fires in class folders of long recordings, and plot them.
 
     With `per_hour`, choose the most sensitive margin that raises no more false alarms than that,
     on the `val` split if there is one. Otherwise the figures are those of the model's own margin.
+    `microphone` and `gain_db` are those of `listen`.
     """
     check_timing(hop, confirm)
     if per_hour is not None and not per_hour >= 0:
@@ -86,7 +95,7 @@ def alarms(
     require_plot_path(Path(output), "alarms")
     if per_hour is not None and not split and (splits := split_folders(data_path(data))):
         split = "val" if "val" in splits else "train"
-    opened = open_detector(model)
+    opened = through_microphone(open_detector(model), model, microphone, gain_db)
     trained, network = opened.trained, fed_network(opened, model)
     hop = hop or usual_hop(trained, network)
     own = rule_of(trained, hop, confirm)
@@ -95,13 +104,18 @@ def alarms(
     def row(margin: int, seconds: float = confirm) -> AtMargin:
         return _row(fires, others, rule_of(trained, hop, seconds, margin), seconds)
 
+    def keeps_to(rate: float, found: AtMargin) -> bool:
+        rule = rule_of(trained, hop, confirm, found["margin"])
+        later = sum(each.would_alarm_later(rule) for each in others)
+        return (found["false_alarms"] + later) / (_seconds(others) / 3600) <= rate
+
     leads = [by for each in fires + others for by in each.leads if by is not None]
     margins = np.linspace(-max(leads) - 1, -min(leads), MOST_MARGINS).round().astype(int)
     rows = {margin: row(margin) for margin in sorted({own.margin, *margins.tolist()})}
     chosen = rows[own.margin]
     if per_hour is not None:
         # Alarms run together at large margins, where the rate can fall again.
-        *_, chosen = takewhile(lambda each: each["per_hour"] <= per_hour, rows.values())
+        *_, chosen = takewhile(lambda each: keeps_to(per_hour, each), rows.values())
     if fires and not chosen["fires_detected"]:
         log.warning("At margin %d none of the fires raises an alarm.", chosen["margin"])
     rule = rule_of(trained, hop, confirm, chosen["margin"])
@@ -124,7 +138,7 @@ def alarms(
 
 def hear(trained: FloatModel, network: Network, name: str, hop: float) -> Heard:
     """A recording that is too short has no windows."""
-    stream = sound_windows(trained.mel, name, hop)
+    stream = mel.windows(trained, name, StreamOptions(hop, None, rules.FROZEN_ROWS), UNWATCHED)
     try:
         judged = list(judge(Follower(trained, network, hop), stream, Alarm(rule_of(trained, hop))))
     except TooShortError:

@@ -21,10 +21,11 @@ from pyrospike.commands.listener_plan import (
     require_room,
     room_beside,
 )
-from pyrospike.commands.models import PathArgument, integer_network, open_model
+from pyrospike.commands.models import PathArgument, integer_network, open_detector, open_model
 from pyrospike.common.errors import InputError
 from pyrospike.common.files import content_digest, foreign_file, write_folder
 from pyrospike.data.audio.spec import MelFrontEnd
+from pyrospike.detection.alarm import with_margin
 from pyrospike.detection.fabric import fixed_front_end, listener_design
 from pyrospike.detection.rules import SPARE_TIME
 from pyrospike.graph.network import Network
@@ -42,6 +43,8 @@ from pyrospike.sim.outputs import regression_files, report_files
 
 # Users are meant to edit these, so `verify` does not compare them with what was built.
 USERS_FILES = ("README.md", "test_design.py", "system.xdc", "pyrospike.ipynb", DIAGRAM)
+
+MOST_MARGIN = 1 << 24  # far past any score, and within the firmware's 32 bits
 
 
 class PlannedCore(NamedTuple):
@@ -181,6 +184,7 @@ def _plan_cores(
     loadable: bool,
     stream: bool,
     hearing: MicrophoneOptions | None,
+    margin: int | None = None,
 ) -> list[PlannedCore]:
     """The later models are made small, each with a DMA, and the first gets what is left."""
     if len(names) > MAX_CORES:
@@ -196,10 +200,18 @@ def _plan_cores(
         core = plan_core(open_model(name), name, board, "small", budget=budget)
         cores.insert(0, core)
         budget += core.chosen.resources * -1
-    core = plan_core(
-        open_model(first), first, board, goal, latency, budget, loadable, stream, hearing
-    )
+    model = open_model(first) if margin is None else _at_margin(first, margin)
+    core = plan_core(model, first, board, goal, latency, budget, loadable, stream, hearing)
     return [core, *cores]
+
+
+def _at_margin(name: PathArgument, margin: int) -> Model:
+    """A stricter margin than a sure fire's lead would build in an alarm that misses such fires."""
+    model = open_detector(name)
+    least = -model.trained.calibration.sure
+    if not least <= margin <= MOST_MARGIN:
+        raise InputError(f"{name}: --margin must be from {least} to {MOST_MARGIN:,}, not {margin}.")
+    return Model(with_margin(model.trained, margin), model.integer)
 
 
 def _summary(cores: list[PlannedCore], board: Board) -> Planned:
@@ -306,6 +318,7 @@ def build(
     max_bus_bits: int | None = None,
     microphone: Microphone | None = None,
     gain_db: int | None = None,
+    margin: int | None = None,
 ) -> Built:
     """Plan a quantized model for a board, and write its Verilog, firmware and scripts to `output`.
 
@@ -313,11 +326,12 @@ def build(
     `loadable`, a driver can replace `model` with another of its shape; see `pack`. With `stream`,
     the core of `model` takes only new input, and gives a result for each hop. With
     `microphone`, the design is a whole listening device, which amplifies the sound by `gain_db`.
-    The `goal` is then small by default, and otherwise fast.
+    The `goal` is then small by default, and otherwise fast. A `margin` takes the place of the
+    alarm's own in `model`, for the device or the firmware.
     """
     target = load_board(str(board), clock_mhz, max_bus_bits)
     hearing = _hearing(board, target, microphone, gain_db, beside, loadable)
-    cores = _plan_cores([model, *beside], target, goal, latency, loadable, stream, hearing)
+    cores = _plan_cores([model, *beside], target, goal, latency, loadable, stream, hearing, margin)
     files: dict[str, bytes | str] = {}
     sites = target.family.sites[: len(cores)]
     for site, core in zip(sites, cores, strict=True):

@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from msgspec import structs
+
 from pyrospike.data.audio.spec import MelFrontEnd
 from pyrospike.detection import rules
 from pyrospike.detection.rules import State, Verdict
-from pyrospike.model.trained import FloatModel
+from pyrospike.model.trained import Calibration, FloatModel
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,12 @@ def rule_of(
     # A stricter margin leaves less room below a sure lead, which must still count in full.
     rise = max(1, own.sure + min(margin, own.margin) + 1)
     return Rule(margin, rise, 1 + later)
+
+
+def with_margin(model: FloatModel, margin: int) -> FloatModel:
+    """A model whose own rule is that of `model` at this `margin`."""
+    sure = rule_of(model, margin=margin).rise - 1 - margin
+    return structs.replace(model, calibration=Calibration(margin, sure))
 
 
 class Alarm:

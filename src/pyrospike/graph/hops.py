@@ -64,10 +64,11 @@ class HopNetwork(Network, frozen=True, dict=True):
 
     def with_hop(self, rows: int) -> Network:
         """`rows` is a multiple of the hop. Where windows would share little, it is `model`."""
+        if 2 * rows > self.reach:
+            return self.model
         form = structs.replace(self.input, shape=(rows, *self.input.shape[1:]))
         longer = structs.replace(self, input=form)
-        shares = longer.vertices[self.shared].kept > 0 and 2 * rows <= self.reach
-        return longer if shares else self.model
+        return longer if longer.vertices[self.shared].kept > 0 else self.model
 
     @cached_property
     def vertices(self) -> list[Vertex]:

@@ -30,6 +30,7 @@ def faulty_sound(frontend: MelFrontEnd) -> Floats:
     stretches = [
         noise(0.8 * rules.DEAD_SECONDS, 0),
         noise(1.2 * rules.DEAD_SECONDS, 0),
+        loose_wire(round(1.2 * rules.DEAD_SECONDS * rate)),
         noise(0.8 * rules.FAINT_SECONDS, FAINT_POWER / 2),
         noise(1.2 * rules.FAINT_SECONDS, FAINT_POWER / 2),
         noise(1.2 * rules.FAINT_SECONDS, FAINT_POWER * 2),
@@ -37,6 +38,13 @@ def faulty_sound(frontend: MelFrontEnd) -> Floats:
         _below(frontend.top_hz / 2.5, np.resize(lively, _DULL_SECONDS * rate), rate),
     ]
     return np.concatenate([part for stretch in stretches for part in (lively, stretch)] + [lively])
+
+
+def loose_wire(length: int) -> Floats:
+    """Silence, with a click of any size in every hundred samples."""
+    sound = np.zeros(length)
+    sound[::100] = 0.5 ** np.random.default_rng(0).integers(1, 9, len(sound[::100]))
+    return sound
 
 
 def _below(hertz: float, sound: Floats, rate: int) -> Floats:

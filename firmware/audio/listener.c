@@ -45,7 +45,11 @@ static void watch(pyro_listener *listener)
         low = hop[at] < low ? hop[at] : low;
         high = hop[at] > high ? hop[at] : high;
     }
-    listener->still = high - low < limit ? listener->still + 1 : 0;
+    uint32_t repeats = 0;
+    for (size_t at = 1; at < WATCHED; at++)
+        repeats += fabsf(hop[at] - hop[at - 1]) < PYRO_REPEAT_STEPS / PYRO_PCM_FULL_SCALE;
+    const int is_still = high - low < limit || repeats > PYRO_STUCK_SHARE * WATCHED;
+    listener->still = is_still ? listener->still + 1 : 0;
 
     /* The variance leaves out an offset, which is no sound. */
     float sums[PYRO_LANES] = {0}, squares[PYRO_LANES] = {0};

@@ -20,7 +20,7 @@ from pyrospike.hw.microphone.spectrum import FACTOR_BITS, Spectrum, entry_layout
 
 # Without the memories, from Yosys's count for an ECP5. Its four-input LUTs are taken to be half as
 # many again as these six-input ones.
-_LOGIC, _CARRY_BITS = Resources(lut=1550, ff=1300), 810
+_LOGIC, _CARRY_BITS = Resources(lut=1590, ff=1355), 840
 
 
 @dataclass(frozen=True)

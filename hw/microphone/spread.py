@@ -6,7 +6,7 @@ from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from pyrospike.common.arrays import Ints
-from pyrospike.data.audio.spec import MelFrontEnd
+from pyrospike.data.audio.spec import PCM_FULL_SCALE, REPEAT_STEPS, MelFrontEnd
 from pyrospike.graph.program import NUMBER_BITS
 from pyrospike.hw.blocks.logic import index_bits, named, registered, select, strobe_after
 from pyrospike.hw.blocks.loops import Loop, started
@@ -15,7 +15,8 @@ from pyrospike.hw.microphone.frames import SAMPLE
 # A deviation is a sample less the first, without its low bits. Any that is clipped is not faint.
 DROPPED_BITS, DEVIATION_BITS = 3, 12
 _LIMIT = 1 << DEVIATION_BITS - 1
-FIGURES = 3
+_LEAST_CHANGE = round(REPEAT_STEPS * (1 << SAMPLE.width - 1) / PCM_FULL_SCALE)
+FIGURES = 4
 
 
 def measured_samples(frontend: MelFrontEnd) -> range:
@@ -27,13 +28,15 @@ def spread_of(samples: Ints) -> Ints:
     """The integer model: the figures [frame, figure] of the measured samples [frame, sample]."""
     deviations = (samples - samples[:, :1] >> DROPPED_BITS).clip(-_LIMIT, _LIMIT - 1)
     sums = deviations.sum(axis=1), np.square(deviations).sum(axis=1)
-    return np.stack([np.ptp(samples, axis=1), *sums], axis=1)
+    repeats = np.count_nonzero(np.abs(np.diff(samples)) < _LEAST_CHANGE, axis=1)
+    return np.stack([np.ptp(samples, axis=1), *sums, repeats], axis=1)
 
 
 class Spread(wiring.Component):
-    """Passes frames from `i` to `o` with no latency. At the end of each it gives three `figures`
-    of the hop before the frame's centre: the samples' span, their deviations' sum, and the sum of
-    those squared. None can overflow. Samples stall until the figures have left.
+    """Passes frames from `i` to `o` with no latency. At the end of each it gives four `figures`
+    of the hop before the frame's centre: the samples' span, their deviations' sum, the sum of those
+    squared, and how many nearly repeat the one before. None can overflow. Samples stall until the
+    figures have left.
     """
 
     def __init__(self, frontend: MelFrontEnd) -> None:
@@ -76,7 +79,17 @@ class Spread(wiring.Component):
         with m.Elif(adds):
             m.d.sync += [total.eq(total + deviation), squares.eq(squares + deviation * deviation)]
 
+        earlier = registered(m, sample, name="earlier", enable=counts)
+        change = registered(m, sample - earlier, name="change")
+        is_near = (change < _LEAST_CHANGE) & (change > -_LEAST_CHANGE)
+        is_repeat = registered(m, is_near, name="is_repeat")
+        repeats = Signal(range(len(measured)), reset_less=True)
+        with m.If(is_first):
+            m.d.sync += repeats.eq(0)
+        with m.Elif(adds & is_repeat):
+            m.d.sync += repeats.eq(repeats + 1)
+
         figure = Loop(m, "figure", FIGURES, figures.valid & figures.ready)
         m.d.sync += figures.valid.eq(place.wraps | figures.valid & ~figure.wraps)
-        m.d.comb += figures.p.eq(select([highest - lowest, total, squares], figure.index))
+        m.d.comb += figures.p.eq(select([highest - lowest, total, squares, repeats], figure.index))
         return m

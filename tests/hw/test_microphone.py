@@ -24,6 +24,7 @@ from pyrospike.detection.sound import SoundWindows
 from pyrospike.graph.hops import in_hops
 from pyrospike.hw.emit import to_verilog
 from pyrospike.hw.microphone.top import device_verilog
+from pyrospike.sim.faulty_input import loose_wire
 from pyrospike.sim.listening import ListenerSimulator
 
 RATE, STEP = 16_000, 0.4
@@ -69,11 +70,12 @@ def test_the_front_end_is_within_a_code_of_librosa(changes, level):
     [
         (lambda: crackle(12), ""),
         (lambda: np.concatenate([crackle(6), np.zeros(RATE), crackle(7)]), DEAD),
+        (lambda: np.concatenate([crackle(6), loose_wire(RATE), crackle(7)]), DEAD),
         (lambda: np.concatenate([crackle(6), hiss(3, 1e-4) + 0.1, crackle(7)]), DEAD),
         (lambda: np.concatenate([crackle(3), hiss(60, 3e-3), crackle(3)]), STEADY),
         (lambda: np.concatenate([crackle(6), at_8_khz(crackle(30))]), "the sound lacks the band"),
     ],
-    ids=["sound", "silent", "faint", "steady", "narrow"],
+    ids=["sound", "silent", "loose", "faint", "steady", "narrow"],
 )
 def test_the_checks_find_what_the_firmwares_do(sound, cause):
     sound, frontend = sound().astype(np.float32), MelFrontEnd()
@@ -123,7 +125,7 @@ def hasty():
 def test_the_verilog_alarms_and_faults_as_listen_does(hasty):
     design, trained, network, simulator = hasty
     loud = crackle(0.5, 3)  # clipped
-    sound = np.concatenate([loud, hiss(1.5, 3e-3), np.zeros(RATE * 8 // 10)]).astype(np.float32)
+    sound = np.concatenate([loud, hiss(1.5, 3e-3), loose_wire(RATE * 8 // 10)]).astype(np.float32)
     expected = expected_of(design, trained, network, sound)
     texts = " ".join(line.text for line in expected.lines)
     assert all(each in texts for each in ("unsure,fire", "alarm,fire", "steady", "dead"))

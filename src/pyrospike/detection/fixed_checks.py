@@ -13,11 +13,11 @@ import numpy as np
 from pyrospike.data.audio import monitor
 from pyrospike.data.audio.fixed_mel import LEVEL_FRACTION, SAMPLE_BITS, FixedMel
 from pyrospike.data.audio.monitor import Band, MonitorPlan, Region, monitor_plan
-from pyrospike.data.audio.spec import FAINT_POWER, PCM_FULL_SCALE
+from pyrospike.data.audio.spec import FAINT_POWER, PCM_FULL_SCALE, STUCK_SHARE
 from pyrospike.detection import rules
 from pyrospike.graph.program import ONE, Formula, Number, Program
 from pyrospike.hw.microphone.judge import CHECKS
-from pyrospike.hw.microphone.spread import DROPPED_BITS, measured_samples
+from pyrospike.hw.microphone.spread import DROPPED_BITS, FIGURES, measured_samples
 
 _FULL_SCALE = 1 << SAMPLE_BITS - 1
 _MOVING = Region.LOW, Region.MIDDLE, Region.UPPER, Region.TOP  # whose movement a rule asks for
@@ -26,7 +26,7 @@ _MOVING = Region.LOW, Region.MIDDLE, Region.UPPER, Region.TOP  # whose movement 
 def checks_program(frontend: FixedMel, lead_frames: int, every: int) -> Program:
     """A window ends `every` so many frames. The first `lead_frames` stand before the sound."""
     formula, plan = Formula(), monitor_plan(frontend)
-    span, total, squares = formula.take(), formula.take(), formula.take()
+    figures = [formula.take() for _ in range(FIGURES)]
     regions = _take_regions(formula, frontend, plan)
 
     frames_before = formula.recall()
@@ -34,7 +34,7 @@ def checks_program(frontend: FixedMel, lead_frames: int, every: int) -> Program:
     block = _Block(formula, plan, regions, frames > lead_frames + plan.edge_frames)
     found = {
         "ends_window": _ends_window(formula, lead_frames + frontend.frames, every),
-        "dead": _is_dead(formula, frontend, frames > lead_frames, span, total, squares),
+        "dead": _is_dead(formula, frontend, frames > lead_frames, figures),
         "steady": _is_steady(formula, plan, block),
     }
     if plan.band_fault:
@@ -71,16 +71,13 @@ def _run_length(formula: Formula, goes_on: Number, most: int) -> Number:
 
 
 def _is_dead(
-    formula: Formula,
-    frontend: FixedMel,
-    is_sound: Number,
-    span: Number,
-    total: Number,
-    squares: Number,
+    formula: Formula, frontend: FixedMel, is_sound: Number, figures: list[Number]
 ) -> Number:
     """Whether this window holds a frame that ends a long still or faint time."""
-    is_still = span < rules.DEAD_STEPS * _FULL_SCALE / PCM_FULL_SCALE / ONE
+    span, total, squares, repeats = figures
     count = len(measured_samples(frontend))
+    is_flat = span < rules.DEAD_STEPS * _FULL_SCALE / PCM_FULL_SCALE / ONE
+    is_still = is_flat | (repeats > int(STUCK_SHARE * count) / ONE)
     mean = total * sqrt(ONE / count)
     is_faint = (
         squares - mean * mean < FAINT_POWER * (_FULL_SCALE >> DROPPED_BITS) ** 2 * count / ONE

@@ -11,7 +11,7 @@ CONFIRM, MAX_CONFIRM = {"audio": 5.0, "sensors": 5.0}, 3600
 FALL_PER_RISE = 2  # how much faster the evidence can fall than rise
 CALM_WINDOWS = 6  # that must say no fire before the state is clear
 
-# A microphone is dead when, for this long, no hop's samples span more steps of 16-bit audio.
+# A microphone is dead when, for this long, every hop is stuck or spans fewer steps of 16-bit audio.
 DEAD_SECONDS, DEAD_STEPS = 0.5, 2.5
 # Or when every hop is fainter than FAINT_POWER for this long. Real sound is, for shorter times.
 FAINT_SECONDS = 2.0

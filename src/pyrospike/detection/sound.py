@@ -12,7 +12,7 @@ from pyrospike.common.arrays import Floats, Ints
 from pyrospike.data.audio.blocks import Damage
 from pyrospike.data.audio.files import stream_blocks
 from pyrospike.data.audio.mel import log_mel
-from pyrospike.data.audio.monitor import Monitor, monitor_plan
+from pyrospike.data.audio.monitor import Monitor, is_stuck, monitor_plan
 from pyrospike.data.audio.recording import OVERLOAD, OVERLOADED, TooShortError
 from pyrospike.data.audio.spec import DEAD, FAINT_POWER, PCM_FULL_SCALE, STEADY, MelFrontEnd
 from pyrospike.detection import rules
@@ -78,7 +78,8 @@ class SoundWindows:
     def _causes(self, hops: Floats, variances: Floats) -> dict[int, str]:
         """The frames that spoil every window that holds them."""
         highest, lowest = hops.max(axis=1), hops.min(axis=1)
-        still = _run_lengths((highest - lowest) * PCM_FULL_SCALE < rules.DEAD_STEPS, self._still)
+        is_flat = (highest - lowest) * PCM_FULL_SCALE < rules.DEAD_STEPS
+        still = _run_lengths(is_flat | is_stuck(hops), self._still)
         faint = _run_lengths(variances < FAINT_POWER, self._faint)
         self._still, self._faint = int(still[-1]), int(faint[-1])
         overloaded = np.flatnonzero(np.maximum(highest, -lowest) > OVERLOAD)

@@ -10,10 +10,11 @@ from functools import cache
 from math import ceil, sqrt
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pyrospike.common.arrays import Floats
 from pyrospike.data.audio.mel import mel_filters
-from pyrospike.data.audio.spec import MelFrontEnd
+from pyrospike.data.audio.spec import PCM_FULL_SCALE, REPEAT_STEPS, STUCK_SHARE, MelFrontEnd
 
 
 class Region(IntEnum):
@@ -110,6 +111,13 @@ def monitor_plan(frontend: MelFrontEnd) -> MonitorPlan:
         steady_blocks=ceil(STEADY_SECONDS * frame_rate / block),
         band_fault="" if frontend.needed_hz == 0 else fault,
     )
+
+
+def is_stuck(hops: Floats) -> NDArray[np.bool_]:
+    """For each of the `hops` [hop, sample], whether most samples repeat the one before."""
+    repeats = np.abs(np.diff(hops)) < REPEAT_STEPS / PCM_FULL_SCALE
+    stuck: NDArray[np.bool_] = np.count_nonzero(repeats, axis=1) > STUCK_SHARE * hops.shape[1]
+    return stuck
 
 
 class Monitor:

@@ -14,7 +14,7 @@ from pyrospike.common.errors import InputError
 from pyrospike.data.audio.files import read_blocks
 from pyrospike.data.audio.fixed_mel import FixedMel, clip_features
 from pyrospike.data.audio.mel import band_shares
-from pyrospike.data.audio.monitor import Monitor, monitor_plan
+from pyrospike.data.audio.monitor import Monitor, is_stuck, monitor_plan
 from pyrospike.data.audio.spec import DEAD, FAINT_POWER, STEADY, MelFrontEnd
 from pyrospike.data.classes import fingerprints
 from pyrospike.data.samples import evenly_spaced
@@ -123,7 +123,7 @@ def fault_of(frontend: MelFrontEnd, sound: Floats) -> str | None:
     """Why no verdict of safety may rest on this clip, if there is a reason."""
     edge = frontend.window // 2  # where a resampler rings
     hops = sliding_window_view(sound[edge:-edge], min(frontend.hop, edge))[:: frontend.hop]
-    if hops.var(axis=1).max() < FAINT_POWER:
+    if np.all((hops.var(axis=1) < FAINT_POWER) | is_stuck(hops)):
         return DEAD
     if np.abs(sound).max() > OVERLOAD:
         return OVERLOADED

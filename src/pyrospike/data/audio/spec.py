@@ -13,6 +13,9 @@ SIZE_LIMIT = "the recorder stopped at the size limit of WAV: pipe raw samples, a
 
 # A hop's variance below this is a converter's own noise. It is -75 dBFS, or 6 steps of 16 bits.
 FAINT_POWER = 10**-7.5
+# A loose or floating wire gives stray clicks, with no noise between them. So a hop is stuck if over
+# this share of its samples differ from the one before by less than so many steps of 16-bit audio.
+STUCK_SHARE, REPEAT_STEPS = 0.9, 0.5
 PCM_FULL_SCALE = 32768
 SHORTEST_FFT = 64  # samples, in the C and in the fabric
 BARE_WAV_BYTES = 44  # the shortest header

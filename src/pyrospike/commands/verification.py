@@ -171,9 +171,7 @@ def _for_gates(design: Design, findings: Findings, options: VerifyOptions) -> Fi
 def _simulate(design: Design, samples: Samples, options: VerifyOptions, drafts: Path) -> Findings:
     log.info("Simulating %d samples: %s", len(samples), samples.source)
     codes = design.network.whole.input.encode(samples.x)
-    batches = cosimulate(design, samples.x, codes, options.jobs, options.scheduler)
-    findings = summarize(design, samples, codes, batches)
-    findings |= _cocotb(design, codes, _suspects(findings), options, drafts)
+    findings = _samples_and_regression(design, samples, codes, options, drafts)
     if options.activity and not findings["mismatches"]:
         log.info("Recording the switching activity")
         write_activity(design, codes[evenly_spaced(len(codes), ACTIVITY_SAMPLES)], drafts)
@@ -196,6 +194,25 @@ def _simulate(design: Design, samples: Samples, options: VerifyOptions, drafts: 
     for other in design.folder.glob(f"*/{MANIFEST}"):
         log.info("Not simulated here: %s. Run `pyrospike verify` on it too.", other.parent)
     return findings
+
+
+def _samples_and_regression(
+    design: Design, samples: Samples, codes: Ints, options: VerifyOptions, drafts: Path
+) -> Findings:
+    """The regression needs only one core, so it runs beside the samples. But a waveform must wait
+    to learn which of them mismatch."""
+
+    def compare_samples() -> Findings:
+        batches = cosimulate(design, samples.x, codes, options.jobs, options.scheduler)
+        return summarize(design, samples, codes, batches)
+
+    if options.waves or options.jobs == 1:
+        findings = compare_samples()
+        suspects = _suspects(findings) if options.waves else []
+        return findings | _cocotb(design, codes, suspects, options, drafts)
+    with ThreadPoolExecutor(1) as pool:
+        regression = pool.submit(_cocotb, design, codes, [], options, drafts)
+        return compare_samples() | regression.result()
 
 
 def _suspects(findings: Findings) -> list[int]:

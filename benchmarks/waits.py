@@ -137,6 +137,8 @@ def main() -> None:
         with TemporaryDirectory() as scratch:
             waits = flow_waits(arguments.flow, arguments.clips) if arguments.flow else []
             waits += stream_waits(arguments.streams, Path(scratch)) if arguments.streams else []
+            # Amaranth's Yosys is compiled once for each user, which no version should pay for.
+            command("build", "mlccnn", "--board", "pynq-z2", "-o", Path(scratch, "first"))
             rows = list(time_each(waits, versions, Path(scratch)))
         print(tabulate(rows, COLUMNS, floatfmt=".4g"))
         return

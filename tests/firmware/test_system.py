@@ -136,6 +136,7 @@ def test_the_check_reads_the_c_in_the_folder(audio_design, tmp_path, name, old, 
         ("sensor", "lib/readings.c", "changes > 1", "changes > 9", "not 'unsure'"),
         ("sensor", "lib/model.h", "DMA_BASE 0x4001", "DMA_BASE 0x4002", "DMA at 0x40020000"),
         ("audio", "lib/frontend.h", "FAINT_POWER ", "FAINT_POWER 0 * ", "on faulty input"),
+        ("audio", "lib/frontend.h", "STUCK_SHARE ", "STUCK_SHARE 2 * ", "on faulty input"),
     ],
 )
 def test_each_rule_is_checked_by_what_it_does(request, tmp_path, source, name, old, new, failure):

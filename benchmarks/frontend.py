@@ -71,7 +71,8 @@ def measure(folder: Path, name: str, data: Path, arm: bool) -> bool:
     network, frontend = integer_network(model, name), model.trained.mel
     form, golden = network.input, golden_codes(model.trained, network)
     slot = CoreSite(FAMILIES[0], 0)
-    files = firmware_files(model.trained, network, golden, slot=slot, latency_cycles=1, clock_mhz=1)
+    unused_timing = {"latency_cycles": 1, "interval_cycles": 1, "clock_mhz": 1}
+    files = firmware_files(model.trained, network, golden, slot=slot, **unused_timing)
     write_folder(folder, files)
     clips = read_clips(frontend, data)
     count, stream = len(clips.inputs), folder / "clips.raw"

@@ -63,7 +63,11 @@ def least_seconds(work: Callable[[], object]) -> float:
 
 
 def output_of(*command: str | Path) -> bytes:
-    return subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout
+    """Warnings are hidden, since the silence in the joined clips gives hundreds."""
+    done = subprocess.run(command, capture_output=True, check=False)
+    if done.returncode:
+        sys.exit(f"{command[0]} failed:\n{done.stderr.decode()}")
+    return done.stdout
 
 
 def measure(folder: Path, name: str, data: Path, arm: bool) -> bool:

@@ -24,7 +24,7 @@ from pyrospike.data.audio.monitor import STEADY_SECONDS
 from pyrospike.data.audio.recording import Recording
 from pyrospike.data.audio.spec import MelFrontEnd
 from pyrospike.report.results import MicrophoneFindings
-from pyrospike.sim.faulty_input import loose_wire
+from pyrospike.sim.faulty_input import garbled, loose_wire
 
 BOARD, RATE = "ulx3s-25f", MelFrontEnd().rate
 FIRE = "audio-long/val/fire/fire-amether_189237_1.ogg"
@@ -72,6 +72,7 @@ def broken_sounds(good: Floats) -> dict[str, Floats]:
         "stuck": np.concatenate([window, np.full(RATE, 0.01)]),
         "loose": np.concatenate([window, loose_wire(RATE)]),
         "faint": np.concatenate([window, hiss(2.5, 1e-4)]),
+        "garbled": garbled(len(window)),
         "narrow": soxr.resample(soxr.resample(window, RATE, 8000), 8000, RATE),
         "steady": hiss(STEADY_SECONDS + 1, 3e-3),
     }

@@ -2,9 +2,9 @@
 
     python benchmarks/microphone.py DATA [--split val]
 
-DATA holds audio/ and audio-long/. The checks for a missing band and for steady noise may flag at
-most 2% of the time in audio-long; it exits 1 if they flag more. Their thresholds were chosen
-without the test split.
+DATA holds audio/ and audio-long/. The checks for a missing band, overdriven sound and steady noise
+may flag at most 2% of the time in audio-long; it exits 1 if they flag more. Their thresholds were
+chosen without the test split.
 """
 
 import argparse
@@ -38,6 +38,10 @@ def hiss(decibels: float, *shape: int) -> Floats:
     return np.random.default_rng(0).normal(0, 10 ** (decibels / 20), shape)
 
 
+def swapped(sound: Floats) -> Floats:
+    return np.rint(32767 * sound.clip(-1, 1)).astype(np.int16).byteswap() / 32768
+
+
 # Each gives samples, their rate, and the suffix of the file that holds them at 16 bits or coded.
 CHANGES: dict[str, Callable[[Floats], tuple[Floats, int, str]]] = {
     "unchanged": lambda x: (x, RATE, "wav"),
@@ -50,27 +54,32 @@ CHANGES: dict[str, Callable[[Floats], tuple[Floats, int, str]]] = {
     "telephone, MP3": lambda x: (telephone(x, RATE), RATE, "mp3"),
     "telephone, hiss at -80 dBFS": lambda x: (telephone(x, RATE) + hiss(-80, len(x)), RATE, "wav"),
     "telephone, hiss at -65 dBFS": lambda x: (telephone(x, RATE) + hiss(-65, len(x)), RATE, "wav"),
+    "clipped, 40 dB too loud": lambda x: (100 * x, RATE, "wav"),
+    "clipped, 60 dB too loud": lambda x: (1000 * x, RATE, "wav"),
+    "bytes in the wrong order": lambda x: (swapped(x), RATE, "wav"),
     "opposite polarity": lambda x: (np.c_[x, -x] + hiss(-80, len(x), 2), RATE, "wav"),
 }
 
 
 def flagged_share(folder: Path) -> float:
-    """A window that lacks the band counts even where a fire that it hears would stand."""
+    """A window in doubt counts even where a fire that it hears would stand."""
     seconds: Counter[str] = Counter()
     minutes, flagged_minutes = set(), set()  # of each recording, counting one that is begun
     for path in sorted(folder.glob("*/*.ogg")):
         causes: Counter[str] = Counter()
         heard = 0.0
         for window in sound_windows(MelFrontEnd(), str(path), HOP_SECONDS):
-            cause = "steady" if window.fault == STEADY else "band" if window.doubt else "neither"
+            cause = "steady" if window.fault == STEADY else "doubt" if window.doubt else "neither"
             causes[cause] += max(window.position - heard, HOP_SECONDS)
             heard = window.position
             minutes.add(minute := (path, ceil(heard / 60)))
             if cause != "neither":
                 flagged_minutes.add(minute)
         seconds += causes
-        if causes["steady"] or causes["band"]:
-            print(f"  {path.name}: steady {causes['steady']:.1f} s, band {causes['band']:.1f} s")
+        if causes["steady"] or causes["doubt"]:
+            print(
+                f"  {path.name}: steady {causes['steady']:.1f} s, in doubt {causes['doubt']:.1f} s"
+            )
     share = 1 - seconds["neither"] / seconds.total()
     print(f"{folder}: {share:.2%} of {seconds.total() / 60:.1f} minutes are flagged")
     print(f"  {len(flagged_minutes)} of {len(minutes)} whole or begun minutes hold a flag")

@@ -34,6 +34,9 @@ def faulty_sound(frontend: MelFrontEnd) -> Floats:
         noise(0.8 * rules.FAINT_SECONDS, FAINT_POWER / 2),
         noise(1.2 * rules.FAINT_SECONDS, FAINT_POWER / 2),
         noise(1.2 * rules.FAINT_SECONDS, FAINT_POWER * 2),
+        garbled(round(0.8 * rules.LOUD_SECONDS * rate)),
+        garbled(round(1.2 * rules.LOUD_SECONDS * rate)),
+        garbled(round(1.2 * rules.LOUD_SECONDS * rate)) * 0.6,
         noise(1.1 * STEADY_SECONDS, _HISS_POWER),
         _below(frontend.top_hz / 2.5, np.resize(lively, _DULL_SECONDS * rate), rate),
     ]
@@ -45,6 +48,11 @@ def loose_wire(length: int) -> Floats:
     sound = np.zeros(length)
     sound[::100] = 0.5 ** np.random.default_rng(0).integers(1, 9, len(sound[::100]))
     return sound
+
+
+def garbled(length: int) -> Floats:
+    """Random words, as from a noisy data line or from bytes in the wrong order."""
+    return np.random.default_rng(0).uniform(-1, 1, length)
 
 
 def _below(hertz: float, sound: Floats, rate: int) -> Floats:

@@ -35,7 +35,7 @@ static void spoil(pyro_listener *listener, const char *cause)
     listener->spoilt_until = listener->frames + PYRO_ROWS;
 }
 
-/* Measures the level, and looks for a dead microphone, in the hop before the frame's centre. */
+/* Measures the level, and looks for dead or overdriven input, in the hop before the frame's centre. */
 static void watch(pyro_listener *listener)
 {
     const float *const hop = listener->samples + CENTRE - WATCHED;
@@ -50,6 +50,12 @@ static void watch(pyro_listener *listener)
         repeats += fabsf(hop[at] - hop[at - 1]) < PYRO_REPEAT_STEPS / PYRO_PCM_FULL_SCALE;
     const int is_still = high - low < limit || repeats > PYRO_STUCK_SHARE * WATCHED;
     listener->still = is_still ? listener->still + 1 : 0;
+
+    uint32_t loud = 0;
+    for (size_t at = 0; at < WATCHED; at++) loud += fabsf(hop[at]) >= PYRO_LOUD_LEVEL;
+    listener->loud = loud > PYRO_LOUD_SHARE * WATCHED ? listener->loud + 1 : 0;
+    if (listener->loud >= PYRO_LOUD_FRAMES)
+        listener->overdriven_until = listener->frames + PYRO_ROWS;
 
     /* The variance leaves out an offset, which is no sound. */
     float sums[PYRO_LANES] = {0}, squares[PYRO_LANES] = {0};
@@ -81,6 +87,12 @@ static const char *fault_of(const pyro_listener *listener)
     return pyro_monitor_is_steady(&listener->monitor) ? PYRO_FAULT_STEADY : NULL;
 }
 
+static const char *doubt_of(const pyro_listener *listener)
+{
+    if (pyro_monitor_lacks_band(&listener->monitor)) return PYRO_FAULT_BAND;
+    return listener->frames < listener->overdriven_until ? PYRO_FAULT_OVERDRIVEN : NULL;
+}
+
 static void judge(pyro_listener *listener)
 {
     for (size_t row = 0, oldest = (size_t)(listener->frames % PYRO_ROWS); row < PYRO_ROWS; row++)
@@ -94,7 +106,7 @@ static void judge(pyro_listener *listener)
         .level = (float)(10 * log10(fmax(power, pow(10, PYRO_LEVEL_FLOOR_DB / 10.0)))),
         .fault = fault_of(listener),
         .packet = &listener->packet,
-        .doubt = pyro_monitor_lacks_band(&listener->monitor) ? PYRO_FAULT_BAND : NULL,
+        .doubt = doubt_of(listener),
     };
     listener->energy = 0;
     listener->judged = listener->frames;

@@ -25,7 +25,8 @@ typedef struct {
     pyro_code ring[PYRO_ROWS][PYRO_COLUMNS];
     pyro_packet packet;
 
-    uint64_t frames, judged, due, still, faint, spoilt_until; /* all count frames */
+    /* These all count frames. */
+    uint64_t frames, judged, due, still, faint, loud, spoilt_until, overdriven_until;
     const char *spoilt_by;
     double energy;
 } pyro_listener;

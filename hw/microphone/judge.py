@@ -13,7 +13,9 @@ from pyrospike.hw.bus.decision import HEADER
 from pyrospike.hw.checks import at_least
 
 # What the checks say of each frame.
-CHECKS = data.StructLayout({"ends_window": 1, "dead": 1, "steady": 1, "lacks_band": 1})
+CHECKS = data.StructLayout(
+    {"ends_window": 1, "dead": 1, "steady": 1, "overdriven": 1, "lacks_band": 1}
+)
 
 
 class Finding(enum.IntEnum):
@@ -21,11 +23,12 @@ class Finding(enum.IntEnum):
 
     NO_FIRE = 0
     FIRE = 1
-    LACKS_BAND = 2  # the last that has a lead
-    DEAD = 3
-    STEADY = 4
-    FLAGGED = 5
-    OVERRUN = 6
+    OVERDRIVEN = 2
+    LACKS_BAND = 3  # the last that has a lead
+    DEAD = 4
+    STEADY = 5
+    FLAGGED = 6
+    OVERRUN = 7
 
 
 @dataclass(frozen=True)
@@ -88,8 +91,9 @@ class Judge(wiring.Component):
         arrives = self.checks.valid & self.checks.p.ends_window
         m.d.sync += has_checks.eq(Mux(has_checks, ~joins, arrives))
 
-        finding = Mux(checks.lacks_band, Finding.LACKS_BAND, Finding.NO_FIRE)
+        finding = Mux(checks.overdriven, Finding.OVERDRIVEN, Finding.NO_FIRE)
         for holds, stronger in (
+            (checks.lacks_band, Finding.LACKS_BAND),
             (lead >= -judging.margin, Finding.FIRE),
             (is_flagged, Finding.FLAGGED),
             (checks.steady, Finding.STEADY),

@@ -1,4 +1,4 @@
-"""How much the samples before a frame's centre vary, which shows a dead microphone."""
+"""How much the samples before a frame's centre vary, which shows a dead or overdriven input."""
 
 import numpy as np
 from amaranth.hdl import Module, Mux, Signal, signed
@@ -6,7 +6,7 @@ from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from pyrospike.common.arrays import Ints
-from pyrospike.data.audio.spec import PCM_FULL_SCALE, REPEAT_STEPS, MelFrontEnd
+from pyrospike.data.audio.spec import LOUD_LEVEL, PCM_FULL_SCALE, REPEAT_STEPS, MelFrontEnd
 from pyrospike.graph.program import NUMBER_BITS
 from pyrospike.hw.blocks.logic import index_bits, named, registered, select, strobe_after
 from pyrospike.hw.blocks.loops import Loop, started
@@ -16,7 +16,8 @@ from pyrospike.hw.microphone.frames import SAMPLE
 DROPPED_BITS, DEVIATION_BITS = 3, 12
 _LIMIT = 1 << DEVIATION_BITS - 1
 _LEAST_CHANGE = round(REPEAT_STEPS * (1 << SAMPLE.width - 1) / PCM_FULL_SCALE)
-FIGURES = 4
+_LOUD = round(LOUD_LEVEL * (1 << SAMPLE.width - 1))
+FIGURES = 5
 
 
 def measured_samples(frontend: MelFrontEnd) -> range:
@@ -29,14 +30,15 @@ def spread_of(samples: Ints) -> Ints:
     deviations = (samples - samples[:, :1] >> DROPPED_BITS).clip(-_LIMIT, _LIMIT - 1)
     sums = deviations.sum(axis=1), np.square(deviations).sum(axis=1)
     repeats = np.count_nonzero(np.abs(np.diff(samples)) < _LEAST_CHANGE, axis=1)
-    return np.stack([np.ptp(samples, axis=1), *sums, repeats], axis=1)
+    loud = np.count_nonzero((samples >= _LOUD) | (samples <= -_LOUD), axis=1)
+    return np.stack([np.ptp(samples, axis=1), *sums, repeats, loud], axis=1)
 
 
 class Spread(wiring.Component):
-    """Passes frames from `i` to `o` with no latency. At the end of each it gives four `figures`
+    """Passes frames from `i` to `o` with no latency. At the end of each it gives five `figures`
     of the hop before the frame's centre: the samples' span, their deviations' sum, the sum of those
-    squared, and how many nearly repeat the one before. None can overflow. Samples stall until the
-    figures have left.
+    squared, how many nearly repeat the one before, and how many are loud. None can overflow.
+    Samples stall until the figures have left.
     """
 
     def __init__(self, frontend: MelFrontEnd) -> None:
@@ -89,7 +91,15 @@ class Spread(wiring.Component):
         with m.Elif(adds & is_repeat):
             m.d.sync += repeats.eq(repeats + 1)
 
+        is_loud = named(m, (sample >= _LOUD) | (sample <= -_LOUD), "is_loud")
+        loud = Signal(range(len(measured) + 1), reset_less=True)
+        with m.If(is_first):
+            m.d.sync += loud.eq(is_loud)
+        with m.Elif(counts & is_loud):
+            m.d.sync += loud.eq(loud + 1)
+
         figure = Loop(m, "figure", FIGURES, figures.valid & figures.ready)
         m.d.sync += figures.valid.eq(place.wraps | figures.valid & ~figure.wraps)
-        m.d.comb += figures.p.eq(select([highest - lowest, total, squares, repeats], figure.index))
+        found = [highest - lowest, total, squares, repeats, loud]
+        m.d.comb += figures.p.eq(select(found, figure.index))
         return m

@@ -13,7 +13,7 @@ from sounds import save
 import pyrospike
 from pyrospike.commands.system import check_system
 from pyrospike.data.audio.monitor import monitor_plan
-from pyrospike.data.audio.spec import DEAD, STEADY, MelFrontEnd
+from pyrospike.data.audio.spec import DEAD, OVERDRIVEN, STEADY, MelFrontEnd
 from pyrospike.data.sensors.spec import Experience, SensorFrontEnd
 from pyrospike.detection import rules
 from pyrospike.detection.readings import COLUMN_FAULTS, ReadingsJudge
@@ -137,6 +137,7 @@ def test_the_check_reads_the_c_in_the_folder(audio_design, tmp_path, name, old, 
         ("sensor", "lib/model.h", "DMA_BASE 0x4001", "DMA_BASE 0x4002", "DMA at 0x40020000"),
         ("audio", "lib/frontend.h", "FAINT_POWER ", "FAINT_POWER 0 * ", "on faulty input"),
         ("audio", "lib/frontend.h", "STUCK_SHARE ", "STUCK_SHARE 2 * ", "on faulty input"),
+        ("audio", "lib/frontend.h", "LOUD_SHARE ", "LOUD_SHARE 2 * ", "on faulty input"),
     ],
 )
 def test_each_rule_is_checked_by_what_it_does(request, tmp_path, source, name, old, new, failure):
@@ -163,7 +164,7 @@ def test_the_faulty_sound_holds_every_fault(tmp_path):
     to_pcm(faulty_sound(frontend)).tofile(path)
     windows = sound_windows(frontend, str(path), rules.HOP_SECONDS, frontend.rate)
     causes = {window.fault or window.doubt for window in windows}
-    assert causes == {"", DEAD, STEADY, monitor_plan(frontend).band_fault}
+    assert causes == {"", DEAD, OVERDRIVEN, STEADY, monitor_plan(frontend).band_fault}
 
 
 def test_the_scripts_reach_every_entry_of_the_state_table(sensor_design, monkeypatch):

@@ -20,7 +20,14 @@ import pyrospike
 from pyrospike.cli.main import main
 from pyrospike.commands.listen import judge
 from pyrospike.data.audio import decoder
-from pyrospike.data.audio.spec import CUT_OFF, MORE_FOLLOWS, SIZE_LIMIT, STEADY, MelFrontEnd
+from pyrospike.data.audio.spec import (
+    CUT_OFF,
+    MORE_FOLLOWS,
+    OVERDRIVEN,
+    SIZE_LIMIT,
+    STEADY,
+    MelFrontEnd,
+)
 from pyrospike.detection.alarm import Alarm, rule_of
 from pyrospike.detection.follower import Follower
 from pyrospike.detection.rows import row_windows
@@ -75,6 +82,21 @@ def test_faint_noise_is_a_dead_microphone_here_and_in_the_detector(audio_design,
     for windows in lines, judged:
         dead = [window.position for window in windows if "microphone" in window.fault]
         assert dead == pytest.approx(np.arange(1.42, 2.33, 0.1))
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [np.ndarray.byteswap, lambda pcm: (1000.0 * pcm).clip(-32768, 32767).astype("<i2")],
+    ids=["bytes swapped", "clipped"],
+)
+def test_overdriven_sound_is_never_no_fire_but_may_be_fire(audio_design, spoil, tmp_path):
+    spoil(np.rint(32768 * noise(2)).astype("<i2")).tofile(path := tmp_path / "a.raw")
+    simulator = SystemSimulator(audio_design)
+    for margin, expected in (-100, (Verdict.FAULT, OVERDRIVEN)), (100, (Verdict.FIRE, "")):
+        lines = simulator.detect(path, "--rate", "16000", "--margin", str(margin))
+        stream = sound_windows(FRONTEND, str(path), HOP_SECONDS, 16_000)
+        assert_same(lines, heard(audio_design, stream, margin=margin))
+        assert {(line.verdict, line.fault) for line in lines} == {expected}
 
 
 def test_it_agrees_with_the_detector_on_a_missing_band_and_steady_noise(audio_design, tmp_path):

@@ -6,15 +6,17 @@ from detectors import small_listener
 from msgspec import structs
 
 from pyrospike.boards.device import SERIES_7
+from pyrospike.data.audio.spec import MelFrontEnd
 from pyrospike.detection.alarm import Alarm, rule_of
 from pyrospike.detection.fabric import listener_design
 from pyrospike.detection.window import Window
 from pyrospike.graph.hops import in_hops
 from pyrospike.hw.blocks.storage import Storage
 from pyrospike.hw.bus.registers import VALID
-from pyrospike.hw.microphone.frames import FrameBuffer
+from pyrospike.hw.microphone.frames import SAMPLE, FrameBuffer
 from pyrospike.hw.microphone.judge import Finding, Judge
 from pyrospike.hw.microphone.signals import Signals
+from pyrospike.hw.microphone.spread import FIGURES, Spread, measured_samples, spread_of
 
 
 def simulate(dut, bench):
@@ -54,8 +56,9 @@ def test_the_judge_follows_the_rule():
         for at, strength in enumerate([0] * 15 + [3] * 25 + [0] * 25 + [5] * 25 + [0] * 20):
             own = rng.integers(max(strength - 1, 0), min(strength + 2, 6))
             other = rng.integers(0, 7 - strength - (strength > 0))
-            flagged, dead, steady, lacks_band = (rng.random(4) < 0.04).tolist()
+            flagged, dead, steady, loud, lacks_band = (rng.random(5) < 0.04).tolist()
             checks = {"ends_window": 1, "dead": dead, "steady": steady, "lacks_band": lacks_band}
+            checks["overdriven"] = loud
             header = 0 if flagged else VALID.mask
             # Whichever part comes first must wait without holding up what is of no window.
             if at % 2:
@@ -71,7 +74,7 @@ def test_the_judge_follows_the_rule():
                 (found,) = await ctx.tick().sample(dut.o.p).until(dut.o.valid)
 
             lead, is_void = int(own - other), flagged or dead or steady
-            window = Window(0, fault="fault" * is_void, doubt="doubt" * lacks_band)
+            window = Window(0, fault="fault" * is_void, doubt="doubt" * (loud or lacks_band))
             verdict, _ = window.verdict(lead + judging.margin >= 0)
             state = alarm.update(verdict, None if is_void else lead)
             assert (judging.states[found.state], found.lead) == (state, lead)
@@ -105,6 +108,27 @@ def test_the_pins_show_a_fault_whenever_good_verdicts_stop():
         assert await pins_after(Finding.LACKS_BAND) == (1, 0)
         ctx.set(dut.overrun, 1)
         assert await pins_after(Finding.NO_FIRE) == (1, 0)
+
+    simulate(dut, bench)
+
+
+def test_the_spread_equals_its_model_at_every_level():
+    frontend, rng = MelFrontEnd(window=64, hop=24), np.random.default_rng(0)
+    dut, half = Spread(frontend), 1 << SAMPLE.width - 2
+    at_the_limit = rng.choice([-half - 1, -half, 1 - half, half - 1, half], (4, frontend.window))
+    levels = [rng.integers(-most, most, frontend.window) for most in (9, 999, half, 2 * half)]
+    frames = np.vstack([at_the_limit, np.full(frontend.window, -2 * half), *levels])
+
+    async def bench(ctx):
+        ctx.set(dut.o.ready, 1)
+        ctx.set(dut.figures.ready, 1)
+        expected = spread_of(frames[:, measured_samples(frontend)])
+        for frame, figures in zip(frames.tolist(), expected.tolist(), strict=True):
+            for sample in frame:
+                await send(ctx, dut.i, sample)
+            for at in range(FIGURES):
+                (found,) = await ctx.tick().sample(dut.figures.p).until(dut.figures.valid)
+                assert found == figures[at]
 
     simulate(dut, bench)
 

@@ -17,14 +17,14 @@ from pyrospike.common.errors import InputError
 from pyrospike.data.audio import monitor, synthetic
 from pyrospike.data.audio.fixed_mel import FixedMel, clip_features
 from pyrospike.data.audio.mel import log_mel
-from pyrospike.data.audio.spec import DEAD, STEADY, MelFrontEnd
+from pyrospike.data.audio.spec import DEAD, OVERDRIVEN, STEADY, MelFrontEnd
 from pyrospike.detection.fabric import listener_design
 from pyrospike.detection.fabric_windows import FabricWindows
 from pyrospike.detection.sound import SoundWindows
 from pyrospike.graph.hops import in_hops
 from pyrospike.hw.emit import to_verilog
 from pyrospike.hw.microphone.top import device_verilog
-from pyrospike.sim.faulty_input import loose_wire
+from pyrospike.sim.faulty_input import garbled, loose_wire
 from pyrospike.sim.listening import ListenerSimulator
 
 RATE, STEP = 16_000, 0.4
@@ -72,10 +72,11 @@ def test_the_front_end_is_within_a_code_of_librosa(changes, level):
         (lambda: np.concatenate([crackle(6), np.zeros(RATE), crackle(7)]), DEAD),
         (lambda: np.concatenate([crackle(6), loose_wire(RATE), crackle(7)]), DEAD),
         (lambda: np.concatenate([crackle(6), hiss(3, 1e-4) + 0.1, crackle(7)]), DEAD),
+        (lambda: np.concatenate([crackle(6), garbled(3 * RATE), crackle(7)]), OVERDRIVEN),
         (lambda: np.concatenate([crackle(3), hiss(60, 3e-3), crackle(3)]), STEADY),
         (lambda: np.concatenate([crackle(6), at_8_khz(crackle(30))]), "the sound lacks the band"),
     ],
-    ids=["sound", "silent", "loose", "faint", "steady", "narrow"],
+    ids=["sound", "silent", "loose", "faint", "garbled", "steady", "narrow"],
 )
 def test_the_checks_find_what_the_firmwares_do(sound, cause):
     sound, frontend = sound().astype(np.float32), MelFrontEnd()

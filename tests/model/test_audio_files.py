@@ -127,6 +127,14 @@ def test_faint_noise_is_a_dead_microphone(tmp_path, steps, dead):
     assert bool(clip.fault) == bool(from_features.fault) == dead
 
 
+@pytest.mark.parametrize(("gain", "is_overdriven"), [(5, False), (30, True)])
+def test_overdriven_sound_is_doubted(tmp_path, gain, is_overdriven):
+    (clip,) = clips(save(tmp_path / "a.wav", (gain * noise(5)).clip(-1, 1)))
+    (from_features,) = clips_of(FRONTEND, Recording("a", clip.features))
+    assert clip.fault is None and ("overdriven" in clip.doubt) == is_overdriven
+    assert from_features.doubt == clip.doubt
+
+
 @pytest.mark.parametrize("scale", [32768, 1e39])
 def test_unscaled_samples_are_a_fault(tmp_path, scale):
     sound = noise(5, rate=44_100).astype(float) * scale

@@ -97,6 +97,12 @@ def test_training_on_a_narrow_band_asks_for_no_more_of_it(tmp_path):
     assert doubts == [False, False, True]
 
 
+def test_overdriven_fires_do_not_narrow_the_band():
+    overdriven = Recording("", (100 * noise(5)).clip(-1, 1))
+    assert clips_of(FRONTEND, overdriven)[0].doubt
+    assert fitted_to(FRONTEND, [overdriven]) == FRONTEND
+
+
 @pytest.mark.parametrize(
     "make",
     [

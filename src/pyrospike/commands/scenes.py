@@ -19,7 +19,7 @@ from pyrospike.data.audio.fixed_mel import decibels_of, microphone_words
 from pyrospike.data.audio.mixtures import LEVEL_DB
 from pyrospike.data.audio.monitor import monitor_plan
 from pyrospike.data.audio.recording import Recording
-from pyrospike.data.audio.spec import DEAD, STEADY
+from pyrospike.data.audio.spec import DEAD, OVERDRIVEN, STEADY
 from pyrospike.detection import rules
 from pyrospike.detection.alarm import Alarm, Rule
 from pyrospike.detection.fabric import HearingModel
@@ -82,7 +82,12 @@ def _finding(design: ListenerDesign, judged: Judged) -> Finding:
     if judged.verdict != Verdict.FAULT:
         return Finding.FIRE if judged.verdict == Verdict.FIRE else Finding.NO_FIRE
     lacks_band = monitor_plan(design.frontend).band_fault
-    causes = {DEAD: Finding.DEAD, STEADY: Finding.STEADY, lacks_band: Finding.LACKS_BAND}
+    causes = {
+        DEAD: Finding.DEAD,
+        STEADY: Finding.STEADY,
+        OVERDRIVEN: Finding.OVERDRIVEN,
+        lacks_band: Finding.LACKS_BAND,
+    }
     return causes.get(judged.fault, Finding.FLAGGED)
 
 

@@ -9,7 +9,7 @@ from pyrospike.common.arrays import Floats
 from pyrospike.data.audio.fixed_mel import FixedMel, decibels_of, microphone_words
 from pyrospike.data.audio.mel import band_shares
 from pyrospike.data.audio.monitor import monitor_plan
-from pyrospike.data.audio.spec import DEAD, STEADY
+from pyrospike.data.audio.spec import DEAD, OVERDRIVEN, STEADY
 from pyrospike.detection import rules
 from pyrospike.detection.fabric import HearingModel
 from pyrospike.detection.sound import SoundWindows
@@ -43,5 +43,7 @@ class FabricWindows(SoundWindows):
             return Window(self._position(), level, fault=DEAD if found.dead else STEADY)
         if damage := self._fault():
             return Window(self._position(), level, fault=damage)
-        doubt = monitor_plan(self._fixed).band_fault if found.lacks_band else ""
+        doubt = OVERDRIVEN if found.overdriven else ""
+        if found.lacks_band:
+            doubt = monitor_plan(self._fixed).band_fault
         return Window(self._position(), level, features, doubt=doubt, frames=self.frames)

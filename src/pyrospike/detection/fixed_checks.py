@@ -13,7 +13,7 @@ import numpy as np
 from pyrospike.data.audio import monitor
 from pyrospike.data.audio.fixed_mel import LEVEL_FRACTION, SAMPLE_BITS, FixedMel
 from pyrospike.data.audio.monitor import Band, MonitorPlan, Region, monitor_plan
-from pyrospike.data.audio.spec import FAINT_POWER, PCM_FULL_SCALE, STUCK_SHARE
+from pyrospike.data.audio.spec import FAINT_POWER, LOUD_SHARE, PCM_FULL_SCALE, STUCK_SHARE
 from pyrospike.detection import rules
 from pyrospike.graph.program import ONE, Formula, Number, Program
 from pyrospike.hw.microphone.judge import CHECKS
@@ -26,7 +26,7 @@ _MOVING = Region.LOW, Region.MIDDLE, Region.UPPER, Region.TOP  # whose movement 
 def checks_program(frontend: FixedMel, lead_frames: int, every: int) -> Program:
     """A window ends `every` so many frames. The first `lead_frames` stand before the sound."""
     formula, plan = Formula(), monitor_plan(frontend)
-    figures = [formula.take() for _ in range(FIGURES)]
+    *figures, loud = [formula.take() for _ in range(FIGURES)]
     regions = _take_regions(formula, frontend, plan)
 
     frames_before = formula.recall()
@@ -35,6 +35,7 @@ def checks_program(frontend: FixedMel, lead_frames: int, every: int) -> Program:
     found = {
         "ends_window": _ends_window(formula, lead_frames + frontend.frames, every),
         "dead": _is_dead(formula, frontend, frames > lead_frames, figures),
+        "overdriven": _is_overdriven(formula, frontend, loud),
         "steady": _is_steady(formula, plan, block),
     }
     if plan.band_fault:
@@ -70,6 +71,17 @@ def _run_length(formula: Formula, goes_on: Number, most: int) -> Number:
     return formula.keep(before, (before + 1).at_most(most) * goes_on)
 
 
+def _has_lasted(formula: Formula, goes_on: Number, frames: int) -> Number:
+    return _run_length(formula, goes_on, frames) > frames - 1
+
+
+def _in_window(formula: Formula, frontend: FixedMel, found: Number) -> Number:
+    """Whether `found` was true for any frame of the window that ends here."""
+    before = formula.recall()  # how many more windows hold such a frame
+    left = found.choose(frontend.frames, (before - 1).at_least(0))
+    return formula.keep(before, left) > 0
+
+
 def _is_dead(
     formula: Formula, frontend: FixedMel, is_sound: Number, figures: list[Number]
 ) -> Number:
@@ -83,13 +95,16 @@ def _is_dead(
         squares - mean * mean < FAINT_POWER * (_FULL_SCALE >> DROPPED_BITS) ** 2 * count / ONE
     )
     still_frames = rules.frames_in(rules.DEAD_SECONDS, frontend.rate, frontend.hop)
-    lasts = [
-        _run_length(formula, found & is_sound, frames) > frames - 1
-        for found, frames in ((is_still, still_frames), (is_faint, rules.faint_frames(frontend)))
-    ]
-    spoilt = formula.recall()  # how many more windows hold such a frame
-    left = (lasts[0] | lasts[1]).choose(frontend.frames, (spoilt - 1).at_least(0))
-    return formula.keep(spoilt, left) > 0
+    stays_still = _has_lasted(formula, is_still & is_sound, still_frames)
+    stays_faint = _has_lasted(formula, is_faint & is_sound, rules.faint_frames(frontend))
+    return _in_window(formula, frontend, stays_still | stays_faint)
+
+
+def _is_overdriven(formula: Formula, frontend: FixedMel, loud: Number) -> Number:
+    """Whether this window holds a frame that ends a long overdriven time."""
+    is_loud = loud > int(LOUD_SHARE * len(measured_samples(frontend))) / ONE
+    stays_loud = _has_lasted(formula, is_loud, rules.loud_frames(frontend))
+    return _in_window(formula, frontend, stays_loud)
 
 
 class _Block:

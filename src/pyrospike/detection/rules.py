@@ -2,7 +2,15 @@
 
 from enum import StrEnum
 
-from pyrospike.data.audio.spec import CUT_OFF, DEAD, MORE_FOLLOWS, SIZE_LIMIT, STEADY, MelFrontEnd
+from pyrospike.data.audio.spec import (
+    CUT_OFF,
+    DEAD,
+    MORE_FOLLOWS,
+    OVERDRIVEN,
+    SIZE_LIMIT,
+    STEADY,
+    MelFrontEnd,
+)
 
 HOP_SECONDS, MAX_HOP_SECONDS = 0.48, 3600  # the first is three hops of the CSNN; see `usual_hop`
 SPARE_TIME = 1.25  # what a hop takes with a processor's part, over what the core takes
@@ -15,6 +23,7 @@ CALM_WINDOWS = 6  # that must say no fire before the state is clear
 DEAD_SECONDS, DEAD_STEPS = 0.5, 2.5
 # Or when every hop is fainter than FAINT_POWER for this long. Real sound is, for shorter times.
 FAINT_SECONDS = 2.0
+LOUD_SECONDS = 2.0  # of overdriven hops put a window in doubt; a bang or a call is shorter
 PATIENCE_SECONDS = {"audio": 2.0, "sensors": 10.0}  # without input, before that is a fault
 MIN_PATIENCE_SECONDS, MAX_PATIENCE_SECONDS = 0.01, 86400
 LEVEL_FLOOR_DB = -120
@@ -28,6 +37,7 @@ FAULTS = {
     "FROZEN": "the readings no longer change: check the sensors",
     "STALLED": "no input is arriving: check the recorder",
     "STEADY": STEADY,
+    "OVERDRIVEN": OVERDRIVEN,
     "CUT_OFF": CUT_OFF,
     "MORE_FOLLOWS": MORE_FOLLOWS,
     "SIZE_LIMIT": SIZE_LIMIT,
@@ -80,3 +90,8 @@ def frames_in(seconds: float, rate: int, hop: int) -> int:
 def faint_frames(frontend: MelFrontEnd) -> int:
     """At most one window, so that no window of faint noise alone gets a verdict."""
     return min(frames_in(FAINT_SECONDS, frontend.rate, frontend.hop), frontend.frames)
+
+
+def loud_frames(frontend: MelFrontEnd) -> int:
+    """At most those of the first window that follow sound, so that it can be in doubt too."""
+    return min(frames_in(LOUD_SECONDS, frontend.rate, frontend.hop), frontend.frames - 1)

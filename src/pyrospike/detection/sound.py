@@ -12,9 +12,16 @@ from pyrospike.common.arrays import Floats, Ints
 from pyrospike.data.audio.blocks import Damage
 from pyrospike.data.audio.files import stream_blocks
 from pyrospike.data.audio.mel import log_mel
-from pyrospike.data.audio.monitor import Monitor, is_stuck, monitor_plan
+from pyrospike.data.audio.monitor import Monitor, is_overdriven, is_stuck, monitor_plan
 from pyrospike.data.audio.recording import OVERLOAD, OVERLOADED, TooShortError
-from pyrospike.data.audio.spec import DEAD, FAINT_POWER, PCM_FULL_SCALE, STEADY, MelFrontEnd
+from pyrospike.data.audio.spec import (
+    DEAD,
+    FAINT_POWER,
+    OVERDRIVEN,
+    PCM_FULL_SCALE,
+    STEADY,
+    MelFrontEnd,
+)
 from pyrospike.detection import rules
 from pyrospike.detection.rules import FAULTS, RAW_SUFFIXES, frames_in
 from pyrospike.detection.window import UNWATCHED, Watch, Window, is_stream, open_bytes, shown_name
@@ -28,11 +35,13 @@ class SoundWindows:
         self._every = frames_in(hop, frontend.rate, frontend.hop)
         self._dead_frames = frames_in(rules.DEAD_SECONDS, frontend.rate, frontend.hop)
         self._faint_frames = rules.faint_frames(frontend)
+        self._loud_frames = rules.loud_frames(frontend)
         self._lead = monitor_plan(frontend).edge_frames
         self._held = np.zeros(self._lead * frontend.hop, np.float32)
         self._recent = np.zeros((frontend.frames, frontend.bands), np.float32)
         self._monitor = Monitor(frontend)
         self._judged = self._still = self._faint = self._spoilt_until = self.frames = 0
+        self._loud = self._overdriven_until = 0
         self._energy, self._spoilt_by = 0.0, ""
 
     def feed(self, samples: Floats, is_padding: bool = False) -> Iterator[Window]:
@@ -44,6 +53,7 @@ class SoundWindows:
         self._recent = recent = np.concatenate([self._recent[-rows:], decibels])
         variances = hops.var(axis=1, dtype=np.float64)
         causes = self._causes(hops, variances)
+        overdriven = self._overdriven(hops)
         while (start := self.frames - first) < len(decibels):
             due = max(rows, self.frames + 1 + (rows - self.frames - 1) % self._every)
             end = min(due - first, len(decibels))
@@ -52,6 +62,8 @@ class SoundWindows:
             if spoilt := [at for at in range(start, end) if at in causes]:
                 self._spoilt_until = first + spoilt[-1] + 1 + rows
                 self._spoilt_by = causes[spoilt[-1]]
+            if loud := [at for at in range(start, end) if at in overdriven]:
+                self._overdriven_until = first + loud[-1] + 1 + rows
             if not is_padding:
                 self._monitor.add(decibels[max(start, self._lead - first) : end])
             if self.frames == due:
@@ -86,6 +98,12 @@ class SoundWindows:
         dead = np.flatnonzero((still >= self._dead_frames) | (faint >= self._faint_frames))
         return dict.fromkeys(overloaded.tolist(), OVERLOADED) | dict.fromkeys(dead.tolist(), DEAD)
 
+    def _overdriven(self, hops: Floats) -> set[int]:
+        """The frames that put in doubt every window that holds them."""
+        loud = _run_lengths(is_overdriven(hops), self._loud)
+        self._loud = int(loud[-1])
+        return set(np.flatnonzero(loud >= self._loud_frames).tolist())
+
     def _fault(self) -> str:
         if self.frames < self._spoilt_until:
             return self._spoilt_by
@@ -97,7 +115,8 @@ class SoundWindows:
         self._judged, self._energy = self.frames, 0.0
         if fault := self._fault():
             return Window(self._position(), level, fault=fault)
-        doubt = self._monitor.band_fault
+        is_loud = self.frames < self._overdriven_until
+        doubt = self._monitor.band_fault or (OVERDRIVEN if is_loud else "")
         return Window(self._position(), level, features, doubt=doubt, frames=self.frames)
 
     def _frames(self, samples: Floats) -> tuple[Floats, Floats]:

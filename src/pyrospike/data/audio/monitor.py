@@ -14,7 +14,14 @@ from numpy.typing import NDArray
 
 from pyrospike.common.arrays import Floats
 from pyrospike.data.audio.mel import mel_filters
-from pyrospike.data.audio.spec import PCM_FULL_SCALE, REPEAT_STEPS, STUCK_SHARE, MelFrontEnd
+from pyrospike.data.audio.spec import (
+    LOUD_LEVEL,
+    LOUD_SHARE,
+    PCM_FULL_SCALE,
+    REPEAT_STEPS,
+    STUCK_SHARE,
+    MelFrontEnd,
+)
 
 
 class Region(IntEnum):
@@ -118,6 +125,13 @@ def is_stuck(hops: Floats) -> NDArray[np.bool_]:
     repeats = np.abs(np.diff(hops)) < REPEAT_STEPS / PCM_FULL_SCALE
     stuck: NDArray[np.bool_] = np.count_nonzero(repeats, axis=1) > STUCK_SHARE * hops.shape[1]
     return stuck
+
+
+def is_overdriven(sounds: Floats) -> NDArray[np.bool_]:
+    """For each of the `sounds` [..., sample], whether too many samples are loud."""
+    loud = np.count_nonzero(np.abs(sounds) >= LOUD_LEVEL, axis=-1)
+    overdriven: NDArray[np.bool_] = loud > LOUD_SHARE * sounds.shape[-1]
+    return overdriven
 
 
 class Monitor:

@@ -14,8 +14,8 @@ from pyrospike.common.errors import InputError
 from pyrospike.data.audio.files import read_blocks
 from pyrospike.data.audio.fixed_mel import FixedMel, clip_features
 from pyrospike.data.audio.mel import band_shares
-from pyrospike.data.audio.monitor import Monitor, is_stuck, monitor_plan
-from pyrospike.data.audio.spec import DEAD, FAINT_POWER, STEADY, MelFrontEnd
+from pyrospike.data.audio.monitor import Monitor, is_overdriven, is_stuck, monitor_plan
+from pyrospike.data.audio.spec import DEAD, FAINT_POWER, LOUD_LEVEL, OVERDRIVEN, STEADY, MelFrontEnd
 from pyrospike.data.classes import fingerprints
 from pyrospike.data.samples import evenly_spaced
 
@@ -62,22 +62,27 @@ def clips_of(frontend: MelFrontEnd, recording: Recording) -> list[Clip]:
     monitor = Monitor(frontend)
     edge = monitor_plan(frontend).edge_frames
 
-    def monitored(name: str, features: Floats, fingerprint: int, fault: str | None) -> Clip:
+    def monitored(
+        name: str, features: Floats, fingerprint: int, fault: str | None, is_loud: bool
+    ) -> Clip:
         monitor.add(features[edge:-edge])
         if not fault and monitor.is_steady:
             fault = STEADY
-        return Clip(name, features, fingerprint, fault, monitor.band_fault)
+        doubt = monitor.band_fault or (OVERDRIVEN if is_loud else "")
+        return Clip(name, features, fingerprint, fault, doubt)
 
     if (features := recording.features) is not None:
         if isinstance(frontend, FixedMel):
             raise InputError(f"{recording.name}: holds decibels, and a microphone needs sound.")
-        fault = _fault_of_features(frontend, features)
-        return [monitored(recording.name, features, int(fingerprints([features])[0]), fault)]
+        fault, is_loud = _check_features(frontend, features)
+        fingerprint = int(fingerprints([features])[0])
+        return [monitored(recording.name, features, fingerprint, fault, is_loud)]
     clips = []
     for start, sound in _windows(frontend, recording):
         name = f"{recording.name} at {start / frontend.rate:.1f} s"
-        fault = fault_of(frontend, sound)
-        clips.append(monitored(name, clip_features(frontend, sound), _fingerprint(sound), fault))
+        features, fault = clip_features(frontend, sound), fault_of(frontend, sound)
+        is_loud = bool(is_overdriven(sound))
+        clips.append(monitored(name, features, _fingerprint(sound), fault, is_loud))
     # One clip is too short to tell hiss from rain or a fan.
     if len(clips) > 1 and monitor.is_mostly_steady:
         first = ceil(len(clips) * (1 - monitor.steady_share))
@@ -93,7 +98,8 @@ def fitted_to(frontend: MelFrontEnd, fires: Sequence[Recording]) -> MelFrontEnd:
     narrower = [share * frontend.top_hz for share in _NARROWER if share * frontend.top_hz < widest]
     for needed_hz in frontend.needed_hz, *narrower:
         tried = structs.replace(frontend, needed_hz=needed_hz)
-        lacking = sum(bool(clips_of(tried, clip)[0].doubt) for clip in clips)
+        doubts = [clips_of(tried, clip)[0].doubt for clip in clips]
+        lacking = sum(doubt not in ("", OVERDRIVEN) for doubt in doubts)
         if lacking <= _MOST_LACKING * len(clips):
             break
     return tried
@@ -130,13 +136,16 @@ def fault_of(frontend: MelFrontEnd, sound: Floats) -> str | None:
     return None
 
 
-def _fault_of_features(frontend: MelFrontEnd, features: Floats) -> str | None:
+def _check_features(frontend: MelFrontEnd, features: Floats) -> tuple[str | None, bool]:
+    """The fault, and whether the sound is overdriven. Without samples, power stands for both."""
     edge = frontend.window // frontend.hop
     inner = features[edge:-edge]
-    loudest = (10 ** (inner / 10) @ band_shares(frontend)).max()
-    if loudest > OVERLOAD**2:
-        return OVERLOADED
-    return DEAD if loudest < FAINT_POWER or not np.ptp(inner, axis=0).any() else None
+    powers = 10 ** (inner / 10) @ band_shares(frontend)
+    if powers.max() > OVERLOAD**2:
+        return OVERLOADED, True
+    if powers.max() < FAINT_POWER or not np.ptp(inner, axis=0).any():
+        return DEAD, False
+    return None, bool(powers.mean() > LOUD_LEVEL**2)
 
 
 def _fingerprint(sound: Floats) -> int:

@@ -4,6 +4,7 @@ from msgspec import Struct
 
 DEAD = "the sound is silent, constant or only a faint noise: check the microphone and its gain"
 STEADY = "the sound is only a steady hiss or hum: check the microphone"
+OVERDRIVEN = "the sound is overdriven or garbled: lower the gain, or check the sample format"
 CUT_OFF = "the recording is cut off: copy it again"
 MORE_FOLLOWS = (
     "more bytes follow the length in the header, as when files are joined or a recorder loses "
@@ -16,6 +17,9 @@ FAINT_POWER = 10**-7.5
 # A loose or floating wire gives stray clicks, with no noise between them. So a hop is stuck if over
 # this share of its samples differ from the one before by less than so many steps of 16-bit audio.
 STUCK_SHARE, REPEAT_STEPS = 0.9, 0.5
+# Sound is overdriven if over this share of its samples lie beyond this part of full scale. Half of
+# random words do, and under an eighth in any 2 s of the training sound.
+LOUD_SHARE, LOUD_LEVEL = 0.35, 0.5
 PCM_FULL_SCALE = 32768
 SHORTEST_FFT = 64  # samples, in the C and in the fabric
 BARE_WAV_BYTES = 44  # the shortest header

@@ -22,9 +22,10 @@ from scipy import signal
 
 import pyrospike
 from pyrospike.common.arrays import Floats
-from pyrospike.data.audio.spec import STEADY, MelFrontEnd
+from pyrospike.data.audio.spec import PCM_FULL_SCALE, STEADY, MelFrontEnd
 from pyrospike.detection.rules import HOP_SECONDS
 from pyrospike.detection.sound import sound_windows
+from pyrospike.sim.streams import to_pcm
 
 RATE, MOST_FLAGGED = 16_000, 0.02
 
@@ -36,10 +37,6 @@ def telephone(sound: Floats, rate: int) -> Floats:
 
 def hiss(decibels: float, *shape: int) -> Floats:
     return np.random.default_rng(0).normal(0, 10 ** (decibels / 20), shape)
-
-
-def swapped(sound: Floats) -> Floats:
-    return np.rint(32767 * sound.clip(-1, 1)).astype(np.int16).byteswap() / 32768
 
 
 # Each gives samples, their rate, and the suffix of the file that holds them at 16 bits or coded.
@@ -56,7 +53,7 @@ CHANGES: dict[str, Callable[[Floats], tuple[Floats, int, str]]] = {
     "telephone, hiss at -65 dBFS": lambda x: (telephone(x, RATE) + hiss(-65, len(x)), RATE, "wav"),
     "clipped, 40 dB too loud": lambda x: (100 * x, RATE, "wav"),
     "clipped, 60 dB too loud": lambda x: (1000 * x, RATE, "wav"),
-    "bytes in the wrong order": lambda x: (swapped(x), RATE, "wav"),
+    "bytes in the wrong order": lambda x: (to_pcm(x).byteswap() / PCM_FULL_SCALE, RATE, "wav"),
     "opposite polarity": lambda x: (np.c_[x, -x] + hiss(-80, len(x), 2), RATE, "wav"),
 }
 

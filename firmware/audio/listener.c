@@ -35,7 +35,7 @@ static void spoil(pyro_listener *listener, const char *cause)
     listener->spoilt_until = listener->frames + PYRO_ROWS;
 }
 
-/* Measures the level, and looks for dead or overdriven input, in the hop before the frame's centre. */
+/* Measures the level, and finds dead or overdriven input, in the hop before the frame's centre. */
 static void watch(pyro_listener *listener)
 {
     const float *const hop = listener->samples + CENTRE - WATCHED;

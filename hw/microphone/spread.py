@@ -1,4 +1,4 @@
-"""How much the samples before a frame's centre vary, which shows a dead or overdriven input."""
+"""Figures of the samples before a frame's centre, which show a dead or overdriven microphone."""
 
 import numpy as np
 from amaranth.hdl import Module, Mux, Signal, signed

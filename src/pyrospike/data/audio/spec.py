@@ -18,7 +18,7 @@ FAINT_POWER = 10**-7.5
 # this share of its samples differ from the one before by less than so many steps of 16-bit audio.
 STUCK_SHARE, REPEAT_STEPS = 0.9, 0.5
 # Sound is overdriven if over this share of its samples lie beyond this part of full scale. Half of
-# random words do, and under an eighth in any 2 s of the training sound.
+# random words do, and no training sound keeps a share of even an eighth up for 2 s.
 LOUD_SHARE, LOUD_LEVEL = 0.35, 0.5
 PCM_FULL_SCALE = 32768
 SHORTEST_FFT = 64  # samples, in the C and in the fabric
